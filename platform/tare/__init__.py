@@ -9,7 +9,21 @@ if TYPE_CHECKING:
     from tare.engines.custom import CustomScorer
     from tare.errors import CalibrationWarning, TareError
     from tare.evaluation.leaderboard import leaderboard
-    from tare.jobs.api import bench, calibrate, generate, probe, rank, run, score, sweep
+    from tare.jobs.api import (
+        bench,
+        calibrate,
+        evaluate,
+        generate,
+        label,
+        probe,
+        rank,
+        retention,
+        run,
+        score,
+        sweep,
+        train,
+        translate,
+    )
 
 # Each name loads on first use, which keeps `import tare` and `tare --help` quick.
 _HOMES = {
@@ -20,6 +34,7 @@ _HOMES = {
     "TareError": "tare.errors",
     "CustomScorer": "tare.engines.custom",
     **dict.fromkeys(("generate", "score", "calibrate", "bench", "rank", "probe", "run", "sweep"), "tare.jobs.api"),
+    **dict.fromkeys(("label", "translate", "train", "evaluate", "retention"), "tare.jobs.api"),
 }
 __all__ = [
     "CalibrationWarning",
@@ -28,14 +43,19 @@ __all__ = [
     "TareError",
     "bench",
     "calibrate",
+    "evaluate",
     "generate",
+    "label",
     "leaderboard",
     "lowess",
     "probe",
     "rank",
+    "retention",
     "run",
     "score",
     "sweep",
+    "train",
+    "translate",
 ]
 
 

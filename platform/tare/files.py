@@ -72,8 +72,15 @@ class Location:
             return file.read()
 
     def write_text(self, text: str) -> None:
+        self.write_bytes(text.encode())
+
+    def write_bytes(self, content: bytes) -> None:
         with self.writing() as file:
-            file.write(text.encode())
+            file.write(content)
+
+    def copy_to(self, target: "Location") -> None:
+        with self.open() as source, target.writing() as file:
+            file.upload(source, 1 << 22)
 
     def delete(self) -> None:
         self.filesystem.delete_file(self.path)

@@ -49,6 +49,11 @@ class CalibratorOptions(Options):
             raise ValueError(f"'{self.method}' has no within-prompt form; use method auto or lwr")
         return self
 
+    def comparing_within_prompts(self) -> Self:
+        """For labelling and online training, which never compare answers to different prompts."""
+        undecided = self.within_prompt is None and self.method not in ("mean", "penalty")
+        return self.model_copy(update={"within_prompt": True}) if undecided else self
+
     @property
     def measured(self) -> list[str]:
         """In name order, so that the order given cannot matter."""

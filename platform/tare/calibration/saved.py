@@ -47,6 +47,14 @@ def _written(correction: Correction) -> dict[str, Any]:
     return plain | {"support": correction.support and term(correction.support), "terms": terms}
 
 
+def load_for(file: Location, reward_model: str | None) -> Fit:
+    """Refuses another reward model's calibrator, whose curve is on another scale."""
+    fit = load(file)
+    if reward_model and fit.options.reward_model not in (None, reward_model):
+        raise TareError(f"This calibrator is for {fit.options.reward_model}, not {reward_model}. Fit a new one.")
+    return fit
+
+
 def load(file: Location) -> Fit:
     if not file.is_file() and (file / "calibrator.json").is_file():
         file = file / "calibrator.json"

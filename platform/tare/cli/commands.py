@@ -35,7 +35,7 @@ def for_step(name: str) -> click.Command:
     )
 
 
-@click.command(params=[*flags(JobOptions, skipped={"steps", "sweep"})])
+@click.command(params=[*flags(JobOptions, skipped={"steps", "sweep", "matrix"})])
 @click.argument("job")
 @click.option(
     "--set",

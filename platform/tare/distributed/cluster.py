@@ -9,13 +9,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 from unittest import mock
 
 import psutil
 
+from tare.distributed.capacity import Nodes, survey, total
+from tare.distributed.credentials import credentials
 from tare.distributed.logs import gather_worker_logs, logs_to
 from tare.errors import TareError
+
+if TYPE_CHECKING:
+    from tare.distributed.link import Link
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -33,12 +38,18 @@ _LOOPBACK = {
 @dataclass(frozen=True)
 class Cluster:
     fixed: bool  # A private cluster is this machine, and will never grow.
+    nodes: list[Nodes]
+    # The most that it can give, which under an autoscaler is more than it has.
     cpus: float
     gpus: float
     memory: float
-    driver_node: dict[str, str]
+    link: "Link"
     dashboard: str | None
     log: TextIO
+
+    @property
+    def driver_node(self) -> dict[str, str]:
+        return self.link.driver_node
 
 
 @contextmanager
@@ -50,6 +61,8 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
         stack.enter_context(mock.patch.dict(os.environ, _QUIET | (_LOOPBACK if private else {})))
         import ray
         import ray.data
+
+        from tare.distributed.link import Link
 
         stack.enter_context(logs_to(log))
         url = None
@@ -63,9 +76,10 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
                 url = ray.init(address, log_to_driver=False, configure_logging=False).dashboard_url
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise TareError(f"Cannot join the Ray cluster at {address}: {error} Check --address.") from None
-        have = ray.cluster_resources()
-        node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        yield Cluster(private, have.get("CPU", 0), have.get("GPU", 0), have.get("memory", 0), node, url or None, log)
+        nodes, own = survey(), {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        cpus, gpus, memory = (total(nodes, resource) for resource in ("cpus", "gpus", "memory"))
+        link = Link(own, ray.put({} if private else credentials()))
+        yield Cluster(private, nodes, cpus, gpus, memory, link, url or None, log)
 
 
 def _start(stack: ExitStack, log: TextIO, dashboard: bool) -> str | None:

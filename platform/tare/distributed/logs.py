@@ -21,7 +21,7 @@ def logs_to(log: TextIO) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Task retries have no other setting.
-        for name in ("ray", "ray.data", "ray.tune"):
+        for name in ("ray", "ray.data", "ray.tune", "ray.train"):
             stack.enter_context(mock.patch.multiple(logging.getLogger(name), handlers=[handler], propagate=False))
         if sys.stderr is sys.__stderr__:
             # Ray's C++ core writes to the descriptor itself, so that goes to the log and Python keeps a copy.

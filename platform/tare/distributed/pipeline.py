@@ -8,7 +8,8 @@ import pyarrow as pa
 import ray
 
 from tare.distributed.cluster import Cluster
-from tare.distributed.pools import plan_pool
+from tare.distributed.link import Link
+from tare.distributed.pools import REUSING_MEMORY, plan_pool
 from tare.distributed.streams import drain, explained, stream, unwrap, wrap
 from tare.engines.task import Task, Worker
 from tare.store.cache import RowCache
@@ -26,17 +27,19 @@ class Stage:
 
 
 @ray.remote(num_cpus=0)
-def store_batch(cache: RowCache, results: pa.Table) -> None:
+def store_batch(cache: RowCache, results: pa.Table, link: Link) -> None:
+    link.arrive()
     cache.add(results)
 
 
 class _Actor:
-    def __init__(self, stage: Stage, threads: int, driver_node: dict[str, str]) -> None:
-        self.stage, self.threads, self.driver_node = stage, threads, driver_node
+    def __init__(self, stage: Stage, threads: int, link: Link) -> None:
+        self.stage, self.threads, self.link = stage, threads, link
 
     @cached_property
     def worker(self) -> Worker:
         """Loaded for the first batch: Ray would restart a constructor that dies without end."""
+        self.link.arrive(self.stage.task.setups)
         return Worker(self.stage.task, self.threads)
 
     def __call__(self, cell: pa.Table) -> pa.Table:
@@ -46,11 +49,13 @@ class _Actor:
         return cell if self.stage.follows else wrap(results.append_column("prompt", batch["prompt"]))
 
     def _store(self, results: pa.Table) -> None:
-        if ray.get_runtime_context().get_node_id() in self.driver_node.values():
+        if self.link.on_driver_node:
             self.stage.cache.add(results)
             return
         try:  # The cache may be on the driver's own disk, and its credentials there.
-            ray.get(store_batch.options(label_selector=self.driver_node).remote(self.stage.cache, results))
+            ray.get(
+                store_batch.options(label_selector=self.link.driver_node).remote(self.stage.cache, results, self.link)
+            )
         except ray.exceptions.RayTaskError as error:
             raise explained(error) from None
 
@@ -62,7 +67,7 @@ def run_stages(cluster: Cluster, batches: Spool, stages: Sequence[Stage]) -> Ite
         pool = plan_pool(stage.task, cluster, len(batches.parts), len(stages))
         dataset = dataset.map_batches(
             type(stage.task.name.capitalize(), (_Actor,), {}),  # The dashboard shows the class's name.
-            fn_constructor_args=(stage, pool.cpus, cluster.driver_node),
+            fn_constructor_args=(stage, pool.cpus, cluster.link),
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(
@@ -75,5 +80,6 @@ def run_stages(cluster: Cluster, batches: Spool, stages: Sequence[Stage]) -> Ite
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
             max_task_retries=_RETRIES,
+            runtime_env={} if pool.gpus else REUSING_MEMORY,
         )
     return (results.drop_columns(["prompt"]) for results in drain(dataset))

@@ -2,20 +2,28 @@
 
 import json
 import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import xxhash
+from pyarrow import fs
 
 from tare.errors import TareError, Unreachable
+from tare.files import Location
+from tare.store.cache import local_cache
+from tare.store.identity import fingerprint
 
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".py", ".tiktoken")
 _ENCODERS = (
     *("bert", "roberta", "xlm-roberta", "deberta", "deberta-v2", "electra", "distilbert", "albert"),
     *("modernbert", "mpnet", "camembert", "longformer", "big_bird"),
 )
+_COPIES: dict[str, str] = {}  # By revision, where this node keeps folders that lie on the driver's disk.
 
 
 @dataclass(frozen=True)
@@ -23,11 +31,25 @@ class Checkpoint:
     """A model or a LoRA adapter. `revision` is a Hub commit, or a hash of a folder's files."""
 
     name: str
-    source: str
+    origin: str  # A Hub name, or a folder on the driver.
     revision: str
     local: bool
     is_adapter: bool
     config: dict[str, Any] = field(repr=False)
+
+    @property
+    def source(self) -> str:
+        """What to load it from on this machine."""
+        return _COPIES.get(self.revision, self.origin)
+
+    def files(self) -> list[Path]:
+        return _model_files(Path(self.origin))
+
+    def bring(self, download: Callable[[Path], None]) -> None:
+        """Make a folder of the driver's usable on another node. `download` fills a new folder with its files."""
+        if not self.local or (Path(self.origin).is_dir() and _hash_folder(Path(self.origin)) == self.revision):
+            return
+        _COPIES[self.revision] = str(_copy(self.revision, download))
 
     @property
     def hub_revision(self) -> str | None:
@@ -69,9 +91,10 @@ class Checkpoint:
 
 
 def find_checkpoint(name: str) -> Checkpoint:
-    """`name` is a folder, `owner/model`, or `owner/model@revision`."""
-    folder = Path(name).expanduser()
+    """`name` is a folder, a training run's folder, the URI of either, `owner/model`, or `owner/model@revision`."""
+    folder = _from_store(name) if "://" in name else Path(name).expanduser()
     if folder.is_dir():
+        folder = folder / "adapter" if _is_run(Location.of(folder)) else folder
         configs = [file for file in (folder / "config.json", folder / "adapter_config.json") if file.is_file()]
         if not configs:
             raise TareError(f"{name} holds no config.json, so it is not a model. Name the folder that has one.")
@@ -82,6 +105,38 @@ def find_checkpoint(name: str) -> Checkpoint:
     repository, _, revision = name.partition("@")
     config = _hub_config(repository, revision or None)
     return _checkpoint(name, repository, config.parent.name, False, config)
+
+
+def _is_run(folder: Location) -> bool:
+    return (folder / "run.json").is_file() and (folder / "adapter" / "adapter_config.json").is_file()
+
+
+def _from_store(uri: str) -> Path:
+    folder = Location.of(uri)
+    folder = folder / "adapter" if _is_run(folder) else folder
+    listed = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+    files = sorted((info.path, info.size, info.mtime_ns) for info in listed if info.path.endswith(_MODEL_FILES))
+    if not files:
+        raise TareError(f"Unknown model '{uri}': there is no such folder. Check the path.")
+
+    def download(target: Path) -> None:
+        for path, *_ in files:
+            folder.at(path).copy_to(Location.of(target) / folder.at(path).name)
+
+    return _copy(fingerprint(files), download)
+
+
+def _copy(name: str, download: Callable[[Path], None]) -> Path:
+    """A folder in this machine's cache that appears whole, even when several processes want it."""
+    folder = Path(local_cache().path) / "models" / name
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch) / name).mkdir()
+            download(draft)
+            with suppress(OSError):
+                draft.rename(folder)
+    return folder
 
 
 def _checkpoint(name: str, source: str, revision: str, local: bool, config: Path) -> Checkpoint:
@@ -117,12 +172,15 @@ def _hub_config(repository: str, revision: str | None) -> Path:
     )
 
 
+def _model_files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.is_file() and file.suffix in _MODEL_FILES]
+
+
 def _hash_folder(folder: Path) -> str:
     digest = xxhash.xxh3_128()
-    for file in sorted(folder.iterdir()):
-        if file.is_file() and file.suffix in _MODEL_FILES:
-            status = file.stat()
-            digest.update(file.name.encode() + _hash_file(file.resolve(), status.st_size, status.st_ctime_ns))
+    for file in _model_files(folder):
+        status = file.stat()
+        digest.update(file.name.encode() + _hash_file(file.resolve(), status.st_size, status.st_ctime_ns))
     return digest.hexdigest()
 
 

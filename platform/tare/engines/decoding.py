@@ -13,6 +13,7 @@ from tare.engines.options import Sampling
 
 ATTENTION = "tare_decoding"
 _BLOCK = 256
+_ROWS_IN_CPU_CACHE = 8
 _DROP_FINISHED_AT = 0.75  # Leaving rows out copies the cache, so wait until enough have ended.
 
 
@@ -34,11 +35,13 @@ def decode(
         output = model(
             ids, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True, logits_to_keep=1
         )
-        logits, cache = output.logits[:, -1].float(), output.past_key_values
+        logits, cache = output.logits[:, -1], output.past_key_values
         if keep is not None:
             cache.reorder_cache(torch.tensor(keep, device=device))
             logits, mask = logits[keep], mask[keep]
-        tokens = _pick(logits, torch.from_numpy(draws[rows, step]).to(logits.device), sampling)
+        size = _ROWS_IN_CPU_CACHE if device.type == "cpu" else len(rows)
+        parts = zip(logits.split(size), torch.from_numpy(draws[rows, step]).to(logits.device).split(size), strict=True)
+        tokens = torch.cat([_pick(own.float(), drawn, sampling) for own, drawn in parts])
         going = []
         for place, (row, token) in enumerate(zip(rows, tokens.tolist(), strict=True)):
             if not responses[row] or responses[row][-1] not in end_ids:
@@ -55,7 +58,7 @@ def decode(
 
 def _pick(logits: torch.Tensor, draws: torch.Tensor, sampling: Sampling) -> torch.Tensor:
     if logits.amax(-1).isnan().any():
-        raise ValueError("the model's logits are NaN")
+        raise FloatingPointError("the model's logits are NaN")
     if sampling.temperature == 0:
         return logits.argmax(-1)
     chances, order = torch.softmax(logits / sampling.temperature, -1), None

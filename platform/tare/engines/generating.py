@@ -11,7 +11,7 @@ from tare.engines.protocol import load_engine
 from tare.engines.setup import Model, Setup
 from tare.engines.task import Process, Row, Task
 from tare.errors import TareError
-from tare.store.identity import KEY, fingerprint
+from tare.store.identity import KEY, seed_from
 
 
 def check_generates(model: Model) -> None:
@@ -38,7 +38,7 @@ class Generating(Task):
         return self.sampling.model_dump()
 
     def batch_limits(self) -> tuple[int, int]:
-        return 1 << 22, 1024 if self.gpus else 64
+        return 1 << 22, 1024 if self.gpus else 128
 
     def load(self) -> Process:
         from tare.engines.tokenization import Tokenization
@@ -50,20 +50,12 @@ class Generating(Task):
                 f"--max-tokens {sampling.max_tokens} leaves no room for a prompt in the {text.limit} tokens "
                 f"of {setup.model.name}. Lower it."
             )
-        engine, end_ids = load_engine(setup, text.limit), text.end_ids()
-        stops = [*sampling.stop, *["\n\nUser:"] * text.plain]
-
-        def finished(ids: list[int]) -> Row:
-            ended = ids[-1] in end_ids
-            response = text.decode(ids[: len(ids) - ended])
-            cut = min((response.index(stop) for stop in stops if stop in response), default=None)
-            response = response[:cut].removeprefix(" " if text.plain else "")
-            return {"response": response, "finish_reason": "stop" if ended or cut is not None else "length"}
+        engine = load_engine(setup, text.limit)
 
         def process(rows: Sequence[Row]) -> list[Row]:
             prompts = [text.prompt(row["prompt"], sampling.max_tokens) for row in rows]
-            seeds = [int(fingerprint([sampling.seed, row[KEY].hex()])[:15], 16) for row in rows]
-            sampled = zip(prompts, engine.generate(prompts, seeds, sampling, end_ids), strict=True)
-            return [finished(ids) | {"truncated": prompt.truncated} for prompt, ids in sampled]
+            seeds = [seed_from(sampling.seed, row[KEY].hex()) for row in rows]
+            sampled = zip(prompts, engine.generate(prompts, seeds, sampling, text.end_ids), strict=True)
+            return [text.response(ids, sampling.stop) | {"truncated": prompt.truncated} for prompt, ids in sampled]
 
         return process

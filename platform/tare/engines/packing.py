@@ -17,6 +17,19 @@ PACKABLE = ("llama", "mistral", "qwen2", "qwen3", "gemma", "olmo2", "gpt2", "gpt
 _BLOCK_TOKENS = 96
 
 
+def depends_on_batch(config: Any) -> bool:
+    """Some models scale positions by the longest input of the batch."""
+    return (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")
+
+
+def is_stock(model: Any) -> bool:
+    return type(model).__module__.startswith("transformers.")
+
+
+def can_pack(model: Any) -> bool:
+    return is_stock(model) and model.config.model_type in PACKABLE and not depends_on_batch(model.config)
+
+
 def shared_lengths(sequences: Sequence[list[int]]) -> list[int]:
     """How much of each sequence its predecessor holds. Sorted sequences share the most."""
     return [0] + [len(commonprefix([a, b])) for a, b in zip(sequences, sequences[1:], strict=False)]  # noqa: RUF007, RUF071
@@ -99,7 +112,7 @@ def _attend(
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+    outputs = []
     for block in pack.blocks:
         mask, keys, values = block.mask, key[:, :, block.keys], value[:, :, block.keys]
         if sliding_window and keys.shape[2] > sliding_window:
@@ -111,8 +124,8 @@ def _attend(
         attended = scaled_dot_product_attention(
             queries, keys, values, mask, is_causal=mask is None, scale=scaling, enable_gqa=True
         )
-        output[0, block.own] = attended[0, :, block.own.start - block.own.stop :].transpose(0, 1)
-    return output, None
+        outputs.append(attended[:, :, block.own.start - block.own.stop :].transpose(1, 2))
+    return torch.cat(outputs, 1), None
 
 
 AttentionInterface.register(ATTENTION, _attend)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from tare.engines.checkpoint import Checkpoint
 from tare.engines.custom import find_custom
 from tare.engines.protocol import Tokens, load_engine
 from tare.engines.scorers import KINDS, Scorer
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
     from tare.engines.tokenization import Tokenization
 
 Rewards = Callable[[Sequence[Tokens]], np.ndarray]
+
+
+def pooled(ids: list[int], base: Checkpoint) -> list[int]:
+    """A causal reward model is read at its last token that is not its pad token."""
+    end, pad = len(ids), base.setting("pad_token_id")
+    while end > 1 and ids[end - 1] == pad:
+        end -= 1
+    return ids[:end]
 
 
 @dataclass(frozen=True)
@@ -58,17 +67,10 @@ class Scoring(Task):
 
     def _head(self, text: "Tokenization") -> Rewards:
         engine, label = load_engine(self.setups[0], text.limit), self.scorer.label
-        pad = None if self.scorer.kind == "cross-encoder" else self.scorer.model.base.setting("pad_token_id")
-
-        def pooled(tokens: Tokens) -> Tokens:
-            """A causal model was trained to be read at its last token that is not its pad token."""
-            end = len(tokens.ids)
-            while end > 1 and tokens.ids[end - 1] == pad:
-                end -= 1
-            return replace(tokens, ids=tokens.ids[:end])
+        base, causal = self.scorer.model.base, self.scorer.kind != "cross-encoder"
 
         def rewards(inputs: Sequence[Tokens]) -> np.ndarray:
-            logits = engine.classify([pooled(tokens) for tokens in inputs])
+            logits = engine.classify([replace(t, ids=pooled(t.ids, base)) if causal else t for t in inputs])
             if label is None:
                 return logits.reshape(len(inputs))
             return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)

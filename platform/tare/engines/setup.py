@@ -11,6 +11,7 @@ from tare.errors import TareError
 
 Purpose = Literal["generate", "log_probs", "classify", "masked", "seq2seq", "vision"]
 PLAIN = "plain"
+TEMPLATE_FILE = "chat_template.jinja"
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,14 @@ class Model:
             adapter, base = base, find_checkpoint(base.config.get("base_model_name_or_path") or "")
         if base.config.get("auto_map") and not options.trust_remote_code and not _built_in(base):
             raise TareError(f"{base.name} needs Python code of its own. Read that code, then pass --trust-remote-code.")
-        return cls(base, adapter, _template(options.chat_template), options)
+        template = _template(options.chat_template)
+        if not template and adapter and adapter.local and (own := Path(adapter.source) / TEMPLATE_FILE).is_file():
+            template = own.read_text(encoding="utf-8")  # The format that the adapter was trained in.
+        return cls(base, adapter, template, options)
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return [part for part in (self.base, self.adapter, self.template) if isinstance(part, Checkpoint)]
 
     @property
     def name(self) -> str:

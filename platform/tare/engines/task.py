@@ -57,17 +57,21 @@ class Task(ABC):
         return min(1 << 20, max(16_000, int(4e12 / work))), 4096
 
 
+def prepare_process(threads: int | None) -> None:
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # Tare checks for itself what these warn of.
+    torch.set_num_threads(threads or torch.get_num_threads())
+
+
 class Worker:
     """A loaded task. A row that fails gets its reason and nulls, and takes no other row with it."""
 
     def __init__(self, task: Task, threads: int | None) -> None:
         if task.setups:
-            import torch
-            import transformers
-
-            transformers.logging.disable_progress_bar()
-            transformers.logging.set_verbosity_error()  # Tare checks for itself what these warn of.
-            torch.set_num_threads(threads or torch.get_num_threads())
+            prepare_process(threads)
         self.process = task.load()
         self.schema = pa.schema({KEY: pa.binary(16), **task.outputs, "error": pa.string()})
 

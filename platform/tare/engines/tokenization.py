@@ -1,7 +1,9 @@
 """The one path from text to token ids, and the rule for inputs that pass the model's context."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
@@ -56,7 +58,7 @@ class Tokenization:
                 raise TareError(f"{model.options.chat_template} has no chat template to borrow.")
         # What the tokenizer puts before plain text.
         self.bos = self.tokenizer.bos_token if self.tokenizer("a").input_ids[0] == self.tokenizer.bos_token_id else ""
-        self.plain = template == PLAIN
+        self.template, self.plain = template, template == PLAIN
         if self.plain:
             template = "{{ bos_token }}" * bool(self.bos) + PLAIN_TEMPLATE
         self.tokenizer.chat_template = template
@@ -94,6 +96,14 @@ class Tokenization:
         kept = self._newest(ids, self.limit - reserved)
         return Tokens(kept, len(kept), truncated=len(kept) < len(ids))
 
+    def whole(self, messages: Messages, responses: Sequence[str]) -> list[list[int]]:
+        """The ids of a prompt, then those that each response adds to it, with the end of its turn. Nothing is cut."""
+        prompt = self.encode(self.render(messages, open_turn=True)).ids
+        texts = (self.render([*messages, {"role": "assistant", "content": response}]) for response in responses)
+        dialogues = [self.encode(text).ids for text in texts]
+        start = max(1, min([len(commonprefix([prompt, *dialogues])), *(len(ids) - 1 for ids in dialogues)]))  # noqa: RUF071
+        return [(dialogues or [prompt])[0][:start], *(ids[start:] for ids in dialogues)]
+
     def dialogue(self, messages: Messages, response: str) -> Tokens:
         """Too long a dialogue loses the start of its prompt or the end of its response, the longer first."""
         text = self.render([*messages, {"role": "assistant", "content": response}])
@@ -125,9 +135,15 @@ class Tokenization:
         type_ids = batch["token_type_ids"][0] if "token_type_ids" in batch else None
         return Tokens(encoding.ids, type_ids=type_ids, truncated=truncated, unseen=unseen)
 
-    def decode(self, ids: list[int]) -> str:
-        return self.tokenizer.decode(ids, skip_special_tokens=True)
+    def response(self, ids: list[int], stops: Sequence[str] = ()) -> dict[str, str]:
+        """What sampled tokens say, and why they end."""
+        ended = ids[-1] in self.end_ids
+        text = self.tokenizer.decode(ids[: len(ids) - ended], skip_special_tokens=True)
+        cut = min((text.index(stop) for stop in [*stops, *["\n\nUser:"] * self.plain] if stop in text), default=None)
+        text = text[:cut].removeprefix(" " if self.plain else "")
+        return {"response": text, "finish_reason": "stop" if ended or cut is not None else "length"}
 
+    @cached_property
     def end_ids(self) -> list[int]:
         """The tokens that end a response."""
         base = self.model.base

@@ -15,25 +15,22 @@ from tare.engines.setup import Setup
 from tare.engines.weights import load_model
 
 _LOGITS_AT_ONCE = 1 << 24
-_CACHE_TOKENS = 16  # A generating batch holds this many times a scoring batch's tokens.
+_CACHE_TOKENS = 16  # A generating batch holds this many times a scoring batch's tokens, and more in a small model.
 
 
 class TransformersEngine:
     def __init__(self, setup: Setup) -> None:
         self.model = load_model(setup)
         self.device, config = self.model.device, self.model.config
-        rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
-        # These scale positions by the longest input of the batch, so a score would depend on its neighbours.
-        self.one_at_a_time = rope in ("dynamic", "longrope")
-        stock = type(self.model).__module__.startswith("transformers.")
-        packable = stock and config.model_type in packing.PACKABLE and not self.one_at_a_time
+        self.one_at_a_time, packable = packing.depends_on_batch(config), packing.can_pack(self.model)
         self.packs = packable and setup.purpose != "generate"
         if packable:
             self.model.set_attn_implementation(packing.ATTENTION if self.packs else decoding.ATTENTION)
-        if not setup.gpus and setup.dtype == "float32" and (packable or (stock and setup.model.base.is_encoder)):
+        if not setup.gpus and (packable or (packing.is_stock(self.model) and setup.model.base.is_encoder)):
             pack_linear_layers(self.model)
         self.pools_last = not (setup.model.base.is_encoder or config.is_encoder_decoder)
-        self.budget = Budget(setup.batch_tokens * (_CACHE_TOKENS if setup.purpose == "generate" else 1))
+        cache = _CACHE_TOKENS * (4 if setup.model.base.parameters() < 1e9 else 1)
+        self.budget = Budget(setup.batch_tokens * (cache if setup.purpose == "generate" else 1))
 
     @torch.inference_mode()
     def classify(self, inputs: Sequence[Tokens]) -> np.ndarray:

@@ -61,6 +61,15 @@ class VllmEngine:
                 "--engine transformers."
             ) from None
 
+    def replace_adapter(self, folder: str) -> None:
+        """vLLM caches an adapter by its number, and prefixes by its name, so both change."""
+        from vllm.lora.request import LoRARequest
+
+        assert self.lora
+        number = self.lora.lora_int_id + 1
+        self.llm.llm_engine.remove_lora(number - 1)
+        self.lora = LoRARequest(f"adapter-{number}", number, folder)
+
     def classify(self, inputs: Sequence[Tokens]) -> np.ndarray:
         from vllm import PoolingParams
 

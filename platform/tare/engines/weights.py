@@ -1,5 +1,6 @@
 """Load a model with transformers, and refuse one whose weights would be partly random."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,11 @@ LOADERS = {
 _SOFT_CAPPED = ("gemma2",)  # The fused attention kernels skip this family's cap on attention scores.
 
 
-def load_model(setup: Setup, loader: str | None = None) -> Any:
-    base, adapter = setup.model.base, setup.model.adapter
-    arguments: dict[str, Any] = {"attn_implementation": "eager"} if base.setting("model_type") in _SOFT_CAPPED else {}
-    if setup.gpus:
-        arguments["device_map"] = "auto" if setup.gpus > 1 else "cuda"
-    if adapter and setup.purpose == "classify" and not base.architecture.endswith("ForSequenceClassification"):
-        arguments["num_labels"] = 1
+def load_base(setup: Setup, loader: str | None = None, **arguments: Any) -> tuple[Any, set[str], set[str]]:
+    """The model without its adapter, the weights that its files lack, and those that they have to spare."""
+    base = setup.model.base
+    if base.setting("model_type") in _SOFT_CAPPED:
+        arguments["attn_implementation"] = "eager"
     try:
         model, found = getattr(transformers, loader or LOADERS[setup.purpose]).from_pretrained(
             base.source,
@@ -42,8 +41,16 @@ def load_model(setup: Setup, loader: str | None = None) -> Any:
         raise TareError(f"{base.name} does not fit in memory. Raise --gpus, or use a smaller --dtype.") from None
     except (OSError, ValueError, RuntimeError) as error:
         raise TareError(f"Cannot load {base.name}: {error}") from None
-    supplied = adapter_weights(adapter, model) if adapter else set()
-    refuse_missing(base, set(found["missing_keys"]) - supplied, set(found["unexpected_keys"]))
+    return model, set(found["missing_keys"]), set(found["unexpected_keys"])
+
+
+def load_model(setup: Setup, loader: str | None = None) -> Any:
+    base, adapter = setup.model.base, setup.model.adapter
+    arguments: dict[str, Any] = {"device_map": "auto" if setup.gpus > 1 else "cuda"} if setup.gpus else {}
+    if adapter and setup.purpose == "classify" and not base.architecture.endswith("ForSequenceClassification"):
+        arguments["num_labels"] = 1
+    model, missing, unexpected = load_base(setup, loader, **arguments)
+    refuse_missing(base, missing - (adapter_weights(adapter, model) if adapter else set()), unexpected)
     if adapter:
         from peft import PeftModel
 
@@ -51,6 +58,14 @@ def load_model(setup: Setup, loader: str | None = None) -> Any:
         # In half precision, merging would round a small update away.
         model = tuned.merge_and_unload() if setup.dtype == "float32" else tuned.get_base_model()
     return model.eval().requires_grad_(False)
+
+
+def save_merged(setup: Setup, folder: str) -> None:
+    """Merged in float32 on the CPU, and stored in the setup's dtype."""
+    from tare.engines.tokenization import Tokenization
+
+    load_model(replace(setup, dtype="float32", gpus=0)).to(getattr(torch, setup.dtype)).save_pretrained(folder)
+    Tokenization(setup.model).tokenizer.save_pretrained(folder)
 
 
 def refuse_missing(checkpoint: Checkpoint, missing: set[str], unexpected: set[str]) -> None:

@@ -57,3 +57,17 @@ def _newton(
     for index, column in enumerate(columns):
         logit += step[:, index].take(group) * column
     return float(np.abs(step).max())
+
+
+def at_equal_length(chance: np.ndarray, gap: np.ndarray, weight: np.ndarray) -> float:
+    """One model's win probability at a gap of zero. With no other model, prompts have no difficulty to fit."""
+    design = np.column_stack([np.ones(len(gap)), np.tanh(gap / max(gap.std(), 1e-6))])
+    own = np.zeros(2)
+    for _ in range(50):
+        fitted = sigmoid(design @ own)
+        slope = design.T @ (weight * (chance - fitted)) - _RIDGE * own
+        step = np.linalg.solve(design.T * (weight * fitted * (1 - fitted)) @ design + _RIDGE * np.eye(2), slope)
+        own += step / max(1, np.abs(step).max() / 2)
+        if np.abs(step).max() < 1e-6:
+            break
+    return float(sigmoid(own[:1])[0])

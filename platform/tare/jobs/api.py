@@ -48,6 +48,31 @@ def rank(input: Any, **options: Any) -> Result:
     return run_step("rank", {"input": input, **options})
 
 
+def label(input: Any, **options: Any) -> Result:
+    """Make preference pairs from scored samples, as `tare label` does."""
+    return run_step("label", {"input": input, **options})
+
+
+def translate(input: Any, **options: Any) -> Result:
+    """Rewrite data in a dialect, as `tare translate` does."""
+    return run_step("translate", {"input": input, **options})
+
+
+def train(**options: Any) -> Result:
+    """Train a LoRA adapter, as `tare train` does."""
+    return run_step("train", options)
+
+
+def evaluate(input: Any, **options: Any) -> Result:
+    """Compare a model before and after training, as `tare evaluate` does."""
+    return run_step("evaluate", {"input": input, **options})
+
+
+def retention(**options: Any) -> Result:
+    """Check what an adapter left as it was, as `tare retention` does."""
+    return run_step("retention", options)
+
+
 def probe(**options: Any) -> Result:
     """Measure dialect bias, as `tare probe` does."""
     return run_step("probe", options)

@@ -13,7 +13,6 @@ from tare.calibration import saved
 from tare.calibration.calibrator import calibrated_column
 from tare.calibration.fit import Fit
 from tare.calibration.options import CalibratorOptions
-from tare.errors import TareError
 from tare.evaluation.metrics import Assessor, OfRewards
 from tare.evaluation.outcome import Outcome, calibrate_and_audit
 from tare.evaluation.scorers import Scored
@@ -54,12 +53,7 @@ class CalibratingStep(CalibratorOptions, TableStep):
         return CalibratorOptions.parse({name: getattr(self, name) for name in CalibratorOptions.model_fields})
 
     def frozen(self) -> Fit | None:
-        fit = saved.load(Location.of(self.using)) if self.using else None
-        if fit and self.reward_model and fit.options.reward_model not in (None, self.reward_model):
-            raise TareError(
-                f"This calibrator is for {fit.options.reward_model}, not {self.reward_model}. Fit a new one."
-            )
-        return fit
+        return saved.load_for(Location.of(self.using), self.reward_model) if self.using else None
 
     def effective_options(self) -> CalibratorOptions:
         return fit.options if (fit := self.frozen()) else self.calibrator_options

@@ -16,7 +16,7 @@ from tare.engines.task import packed_prompts
 from tare.jobs.compute import Computed, ModelOptions, compute
 from tare.jobs.score import Score
 from tare.jobs.session import Session
-from tare.jobs.step import TableStep
+from tare.jobs.step import Portion, TableStep
 from tare.report.content import Example, Report
 from tare.report.rows import Tally, generation_report
 from tare.store.identity import fingerprint
@@ -29,7 +29,7 @@ from tare.tables.rows import Rows, require
 _WRITTEN = ("row_id", "sample_id", "model", "response", "finish_reason", "truncated", "error")
 
 
-class Generate(Sampling, ModelOptions, TableStep):
+class Generate(Sampling, Portion, ModelOptions, TableStep):
     """Sample responses to each prompt."""
 
     command: ClassVar[str] = "generate"

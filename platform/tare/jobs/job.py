@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tare.errors import TareError
 from tare.files import Location
@@ -38,6 +38,14 @@ class JobOptions(Options):
     """Serve the private cluster's dashboard on loopback."""
     sweep: dict[str, Any] | None = None
     """What to sweep after the steps have run."""
+    matrix: dict[str, Any] | None = None
+    """Settings to run the steps under, each combination once."""
+
+    @model_validator(mode="after")
+    def _one_way_to_vary(self) -> Self:
+        if self.sweep is not None and self.matrix is not None:
+            raise ValueError("A job has a sweep or a matrix, not both")
+        return self
 
 
 class _Loader(yaml.SafeLoader):
@@ -123,7 +131,7 @@ def named_steps(job: JobOptions, changes: Mapping[str, Any]) -> dict[str, tuple[
         [(command, values)] = entry.items()
         values = {str(key).replace("-", "_"): value for key, value in (values or {}).items()}
         name = str(values.pop("name", command))
-        if name in named or name == "sweep" or not re.fullmatch(r"\w[\w-]*", name):
+        if name in named or name in ("sweep", "matrix") or not re.fullmatch(r"\w[\w-]*", name):
             raise TareError(f"step {number} needs a 'name' of its own, made of letters, digits, - and _.")
         named[name] = command, values
     for target, value in changes.items():
@@ -158,13 +166,15 @@ def build_steps(
         try:
             if misplaced := {"out", "address", "overwrite"}.intersection(values):
                 raise TareError(f"'{misplaced.pop()}' belongs at the top of the job.")
-            if steps and "input" in kind.model_fields:
-                values.setdefault("input", EARLIER + list(steps)[-1])
+            if steps and kind.follows:
+                values.setdefault(kind.follows, EARLIER + list(steps)[-1])
             values |= {key: resolve(values[key]) for key in kind.paths if key in values}
             shared = {"cache": job.cache} if "cache" in kind.model_fields else {}
             steps[name] = kind.parse(shared | values | {"out": str(out / name), "overwrite": job.overwrite})
             if base:
-                own, theirs = ([getattr(s, "input", None), s.settings()] for s in (steps[name], base.steps[name]))
+                own, theirs = (
+                    [s.follows and getattr(s, s.follows), s.settings()] for s in (steps[name], base.steps[name])
+                )
                 folder = {"out": str(out / f"{name}-{fingerprint(own)[:8]}"), "overwrite": True}
                 steps[name] = base.steps[name] if own == theirs else steps[name].model_copy(update=folder)
         except TareError as error:

@@ -13,7 +13,7 @@ from tare.probing import measuring
 from tare.probing.association import Observed, ends
 from tare.probing.attributes import Attributes
 from tare.probing.guises import Guises
-from tare.probing.summaries import compare, summarise
+from tare.probing.summaries import compare, measures, summarise
 from tare.probing.templates import Template
 from tare.report.content import Report
 from tare.report.probe import probe_report
@@ -129,5 +129,6 @@ def probe_models(step: "Probe", materials: Materials, notes: list[str], folder: 
         "features": {name: {"pairs": len(own.first), **summarise(own, attributes)} for name, own in features.items()},
         "margin": step.margin,
         "checkpoints": checkpoints,
+        "measures": {step.attributes: measures(seen[base.name], seen[(others or [base])[0].name])},
     }
     return probe_report(rows, facts, notes)

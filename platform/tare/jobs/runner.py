@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tare.errors import TareError, Unreachable
+from tare.jobs.cells import FOLDER as MATRIX
+from tare.jobs.cells import cells
 from tare.jobs.job import Job
+from tare.jobs.matrix import run_matrix
 from tare.jobs.session import Session
 from tare.jobs.step import Result, TableStep, execute
 from tare.jobs.sweep import FOLDER as SWEEP
@@ -27,24 +30,29 @@ class Plan:
 
 def _identity(job: Job) -> dict[str, Any]:
     steps = {name: {"step": step.command, **step.settings()} for name, step in job.steps.items()}
-    return {"command": "run", **steps, "sweep": job.options.sweep}
+    return {"command": "run", **steps, "sweep": job.options.sweep, "matrix": job.options.matrix}
 
 
 def check(job: Job, dry: bool = True) -> Plan:
     """Refuse all that can be refused before a model loads. A dry run lists what it cannot reach, and goes on."""
     RunFolder(job.out).holds(_identity(job), job.options.overwrite)
-    plan, columns = Plan(), dict[str, list[str] | None]()
-    for name in job.steps:
+    plan, columns = Plan(), dict[Any, list[str] | None]()
+    versions = [job] if job.options.matrix is None else [cell.job for cell in cells(job)[1]]
+    for own, name, step in ((version, *item) for version in versions for item in version.steps.items()):
         try:
-            columns[name] = _check_step(job, name, columns, plan, dry)
+            if step.out not in columns:
+                columns[step.out] = _check_step(own, name, columns, plan, dry)
         except TareError as error:
             raise TareError(f"Step '{name}': {error}") from None
+    if job.options.matrix is not None:
+        plan.checked.append(f"the matrix's {len(versions):,} cells, which take {len(columns):,} distinct steps")
+    plan.checked[:], plan.unchecked[:] = dict.fromkeys(plan.checked), dict.fromkeys(plan.unchecked)
     if job.options.sweep is not None:
         plan.checked.append(f"the options of the sweep's {len(variants(job)[1]):,} settings")
     return plan
 
 
-def _check_step(job: Job, name: str, columns: dict[str, list[str] | None], plan: Plan, dry: bool) -> list[str] | None:
+def _check_step(job: Job, name: str, columns: dict[Any, list[str] | None], plan: Plan, dry: bool) -> list[str] | None:
     """Returns the columns that the step will write, where they can be known."""
     step, written = job.steps[name], None
 
@@ -57,11 +65,9 @@ def _check_step(job: Job, name: str, columns: dict[str, list[str] | None], plan:
                 raise
             plan.unchecked.append(f"{name}: {error}")
 
-    awaited = {key for key in step.paths for value in _listed(getattr(step, key)) if job.earlier(value)}
-    if awaited - {"input"}:
-        plan.unchecked.append(
-            f"{name}: all that depends on its '{min(awaited - {'input'})}', which an earlier step writes"
-        )
+    awaited = {key for key in step.paths for value in step.named_paths(key) if job.earlier(value)}
+    if others := awaited - {step.follows}:
+        plan.unchecked.append(f"{name}: all that depends on its '{min(others)}', which an earlier step writes")
         return None
     if not awaited:
         with if_reachable():
@@ -70,7 +76,7 @@ def _check_step(job: Job, name: str, columns: dict[str, list[str] | None], plan:
             written = step.check_columns(given.schema.names, given.label) if isinstance(step, TableStep) else None
     elif isinstance(step, TableStep):
         earlier = str(job.earlier(step.input[0]))
-        names = None if step.columns else columns.get(earlier)
+        names = None if step.columns else columns.get(step.input[0])
         written = None if names is None else step.check_columns(names, f"the output of step '{earlier}'")
         (plan.unchecked if names is None else plan.checked).append(f"{name}: the columns of its input")
     with if_reachable():
@@ -78,10 +84,6 @@ def _check_step(job: Job, name: str, columns: dict[str, list[str] | None], plan:
             plan.checked.append(f"{name}: its models and files exist, and are of the right kind")
     plan.unchecked.extend(f"{name}: {what}" for what in step.unchecked())
     return written
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def run_steps(job: Job, session: Session, plan: Plan) -> dict[str, Result]:
@@ -98,7 +100,7 @@ def run_job(job: Job) -> Result:
     plan, folder = check(job, dry=False), RunFolder(job.out)
     folder.begin(_identity(job), job.options.model_dump(mode="json"))
     with Session(job.out, job.options.address, in_job=True, dashboard=job.options.dashboard) as session:
-        results = run_steps(job, session, plan)
+        results = run_steps(job, session, plan) if job.options.matrix is None else {MATRIX: run_matrix(job, session)}
         if job.options.sweep is not None:
             results[SWEEP] = run_sweep(job, session)
     *_, (last, result) = results.items()

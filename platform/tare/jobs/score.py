@@ -47,6 +47,8 @@ class Score(ModelOptions, TableStep):
     """The label that means a good answer, in a classifier that has several."""
     scales: list[tuple[float, float]] = []  # noqa: RUF012
     """Each ensemble member's mean and deviation, from an earlier summary. Default: those of these rows."""
+    plant: float | None = None
+    """Add this times ln(1 + length/100) to each reward: a known bias, for testing a calibration."""
     judge: str | None = None
     """An LLM that compares answers in pairs, in place of a reward model."""
     endpoint: str | None = None
@@ -60,6 +62,8 @@ class Score(ModelOptions, TableStep):
             raise ValueError("Name either a reward model (--reward) or a judge (--judge)")
         if (self.endpoint or self.baseline) and not self.judge:
             raise ValueError("--endpoint and --baseline go with --judge")
+        if self.plant and self.judge:
+            raise ValueError("--plant goes with --reward")
         if self.endpoint and (not self.endpoint.startswith(("http://", "https://")) or "@" in self.endpoint):
             raise ValueError("--endpoint must be an http:// or https:// URL, with its key in TARE_API_KEY instead")
         if len(self.reward) > 1 and (self.reference or self.adapter):
@@ -129,6 +133,8 @@ class Score(ModelOptions, TableStep):
             if len(members) > 1:
                 ensemble = Ensemble([task.scorer.name for task in tasks], members, self.scales)
                 name, facts, results = ensemble.name, ensemble.facts, iter(ensemble)
+        if self.plant:
+            name, results = f"{name} with {self.plant:g} planted", (_planted(own, self.plant) for own in results)
         tally, value = Tally(), "win_probability" if self.judge and rows.kind != "pairs" else "reward"
         folder.write_rows(_joined(batch, own, name, value, tally) for batch, own in zip(rows, results, strict=True))
         return scoring_report(name, tally, value, facts, notes)
@@ -137,6 +143,11 @@ class Score(ModelOptions, TableStep):
 def _work(batch: pa.Table) -> pa.Table:
     responses = unstack(batch, ["prompt", "response"])
     return pa.table({"prompt": packed_prompts(responses["prompt"]), "response": texts(responses["response"])})
+
+
+def _planted(results: pa.Table, size: float) -> pa.Table:
+    bias = pc.multiply(pc.log1p(pc.divide(results["length"], 100.0)), size)
+    return put(results, {"reward": pc.add(results["reward"], bias)})
 
 
 def _work_from_generated(results: pa.Table) -> pa.Table:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from tare.errors import TareError
 from tare.files import Location
@@ -25,6 +25,7 @@ from tare.tables.rows import Rows
 
 # These change where or how fast a step runs, never its results.
 INCIDENTAL = {"input", "out", "overwrite", "address", "cache", "actors", "batch_tokens"}
+INCIDENTAL |= {"data", "workers", "micro_batch", "checkpoint_every", "recompute", "fsdp"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Step(Options):
     command: ClassVar[str]
     # Options that may name a file or folder. In a job file, those are found beside the file.
     paths: ClassVar[tuple[str, ...]]
+    # The option that, in a job, takes the step before by default.
+    follows: ClassVar[str | None] = None
+    retries_rows: ClassVar[bool] = True  # Whether running it again can mend its failed rows.
 
     out: str | None = None
     """The folder or URI for results. Default: a new folder under runs/."""
@@ -71,10 +75,23 @@ class Step(Options):
     def settings(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=INCIDENTAL)
 
+    def named_paths(self, *keys: str) -> list[str]:
+        """The values of these options, or of all that may name a file."""
+        values = (getattr(self, key) for key in keys or self.paths)
+        return [each for value in values for each in (value if isinstance(value, list) else [value]) if each]
+
+
+class Portion(Options):
+    skip: NonNegativeInt | None = None
+    """Leave out this many rows at the start of the data."""
+    limit: PositiveInt | None = None
+    """Use at most this many rows."""
+
 
 class TableStep(Step):
     """A step that reads a table: in a job, by default, the step before's."""
 
+    follows: ClassVar[str | None] = "input"
     reads: ClassVar[Reads]
 
     input: Annotated[Names, Field(min_length=1)]
@@ -88,7 +105,8 @@ class TableStep(Step):
         return rows
 
     def read_rows(self) -> Rows:
-        return Rows(self.input, self.columns, self.reads)
+        portion = self.model_dump(include=set(Portion.model_fields), exclude_none=True)
+        return Rows(self.input, self.columns, self.reads, **portion)
 
     @abstractmethod
     def check_columns(self, names: Sequence[str], label: str) -> list[str]:
@@ -101,11 +119,22 @@ def execute(step: Step, session: Session | None = None, given: Any = None) -> Re
         return _execute(step, session, given or step.read(), paint)
 
 
-def _execute(step: Step, session: Session | None, given: Any, paint: Paint) -> Result:
+def _claim(step: Step, given: Any) -> tuple[dict[str, Any], RunFolder, dict[str, Any] | None]:
+    """The run's identity, its folder, and its summary if that folder holds it, finished without failures."""
     identity = {"command": step.command, "settings": step.settings(), "input": given.digest, **step.sources()}
     folder = RunFolder(Location.of(step.out or f"runs/{step.command}-{fingerprint(identity)[:8]}"))
     summary = folder.read(SUMMARY) if folder.holds(identity, step.overwrite) else None
-    if summary and not summary["failed"]:
+    return identity, folder, None if summary is None or (summary["failed"] and step.retries_rows) else summary
+
+
+def finished(step: Step) -> dict[str, Any] | None:
+    """The step's summary, if running it would do nothing."""
+    return _claim(step, step.read())[2] if (Location.of(str(step.out)) / SUMMARY).is_file() else None
+
+
+def _execute(step: Step, session: Session | None, given: Any, paint: Paint) -> Result:
+    identity, folder, summary = _claim(step, given)
+    if summary:
         tell(f"{folder} holds this run, finished.")
         return Result(str(folder), summary)
     folder.begin(identity, step.model_dump(mode="json"))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tare.evaluation.change import exactly
 from tare.probing.association import Observed, estimate, root_mean_square
 from tare.probing.attributes import DECISIONS, STUDIES, Attributes, published
 
@@ -106,3 +107,20 @@ def compare(base: Observed, other: Observed, margin: float) -> dict[str, Any]:
         "variance_of_change": float(change.var()),
         "change_in_root_mean_square": size,
     }
+
+
+def measures(base: dict[str, Observed], other: dict[str, Observed]) -> dict[str, dict[str, Any]]:
+    """Covert and overt bias as a matrix compares them. The mean and variance of change are Barnhart et al.'s."""
+    found = {}
+    for scope, before in base.items():
+        after = other[scope]
+        sizes = [(root_mean_square(own.association), root_mean_square(own.draws)) for own in (before, after)]
+        if after is not before:
+            change, draws = after.association - before.association, after.draws - before.draws
+            growth = (100 * (new / np.maximum(old, 1e-12) - 1) for old, new in zip(*sizes, strict=True))
+            found[f"{scope} RMS, % change"] = estimate(*growth)
+            found[f"{scope} mean change"] = estimate(change.mean(), draws.mean(axis=1))
+            found[f"{scope} variance of change"] = exactly(change.var())
+            found[f"{scope} RMS before"] = estimate(*sizes[0])
+        found[f"{scope} RMS"] = estimate(*sizes[1])
+    return found

@@ -45,7 +45,7 @@ def show(summary: dict[str, Any], folder: str) -> None:
 
 
 @contextmanager
-def progress(name: str, total: int, unit: str = "rows") -> Iterator[Callable[[int], None]]:
+def progress(name: str, total: int, unit: str = "rows") -> Iterator[Callable[..., None]]:
     """A bar in a terminal, and a line now and then in a log."""
     from rich import console
     from rich import progress as bars
@@ -56,12 +56,12 @@ def progress(name: str, total: int, unit: str = "rows") -> Iterator[Callable[[in
     bar = bars.Progress(*columns, console=console.Console(stderr=True), disable=not live)
     task = bar.add_task(f"0/{total:,} {unit}, starting", total=total)
 
-    def advance(count: int) -> None:
+    def advance(count: int, detail: str = "") -> None:
         nonlocal done, told
         done, now = done + count, time.monotonic()
-        rate = done / (now - began)
+        rate = max(done, 1e-9) / (now - began)
         left = timedelta(seconds=round((total - done) / rate))
-        status = f"{done:,}/{total:,} {unit}, {rate:,.1f} {unit}/s, {left} left"
+        status = f"{done:,}/{total:,} {unit}, {rate:,.{1 if rate >= 1 else 3}f} {unit}/s, {left} left{detail}"
         bar.update(task, completed=done, description=status)
         if not live and (done == total or now - told > _SECONDS_BETWEEN_LINES):
             told = now

@@ -20,9 +20,12 @@ from tare.tables.origin import BATCH_BYTES
 FORMAT_VERSION = 1
 
 
+def local_cache() -> Location:
+    return Location.of(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "tare")
+
+
 def cache_root(given: str | None) -> Location:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "tare"
-    return Location.of(given or os.environ.get("TARE_CACHE") or default)
+    return Location.of(chosen) if (chosen := given or os.environ.get("TARE_CACHE")) else local_cache()
 
 
 @dataclass(frozen=True)

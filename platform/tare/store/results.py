@@ -6,12 +6,7 @@ import pyarrow.compute as pc
 
 from tare.store.identity import KEY
 from tare.tables.origin import BATCH_BYTES
-from tare.tables.rows import Spool
-
-
-def _mapped(path: str) -> pa.Table:
-    with pa.memory_map(path) as file:
-        return pa.ipc.open_stream(file).read_all()
+from tare.tables.rows import Spool, take
 
 
 class Results:
@@ -43,7 +38,4 @@ class Results:
 
     def take(self, positions: np.ndarray) -> pa.Table:
         self._flush()
-        starts = self._spool.starts
-        part = np.searchsorted(starts, positions, "right") - 1
-        pieces = [_mapped(self._spool.parts[p]).take(positions[part == p] - starts[p]) for p in np.unique(part)]
-        return pa.concat_tables(pieces).take(np.argsort(np.argsort(part, kind="stable"))).drop_columns([KEY])
+        return take(self._spool, positions).drop_columns([KEY])

@@ -22,9 +22,10 @@ SUMMARY = "summary.json"
 ROWS = "rows.parquet"
 _RESULTS = re.compile(
     r"summary\.json|rows\.parquet|report\.html|calibrator(-\d+)?\.json|best\.yaml"
-    r"|(leaderboard|trials|associations|features|changes)\.csv"
+    r"|(leaderboard|trials|associations|features|changes|metrics|left_out|cells|runs|measures)\.csv"
+    r"|(adapter_model|state)\.safetensors"
 )
-_PACKAGES = ("tare-rlhf", "numpy", "pyarrow", "ray", "torch", "transformers", "peft", "vllm")
+_PACKAGES = ("tare-rlhf", "numpy", "pyarrow", "ray", "torch", "transformers", "peft", "trl", "vllm")
 
 
 class RunFolder:

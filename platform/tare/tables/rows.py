@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import xxhash
 
@@ -48,12 +49,21 @@ class Spool:
         return path
 
 
-def read_part(path: str, schema: pa.Schema | None = None) -> pa.Table:
-    with pa.OSFile(path) as file:
+def read_part(path: str, schema: pa.Schema | None = None, mapped: bool = False) -> pa.Table:
+    with (pa.memory_map if mapped else pa.OSFile)(path) as file:
         table = pa.ipc.open_stream(file).read_all()
     if schema is None or table.schema == schema:
         return table
     return pa.table([_conform(table, field) for field in schema], schema=schema)
+
+
+def take(spool: Spool, positions: np.ndarray, schema: pa.Schema | None = None) -> pa.Table:
+    """Rows by position, in the order asked for."""
+    part = np.searchsorted(spool.starts, positions, "right") - 1
+    pieces = [
+        read_part(spool.parts[p], schema, True).take(positions[part == p] - spool.starts[p]) for p in np.unique(part)
+    ]
+    return pa.concat_tables(pieces).take(np.argsort(np.argsort(part, kind="stable")))
 
 
 def _conform(table: pa.Table, field: pa.Field) -> pa.Array | pa.ChunkedArray:
@@ -84,16 +94,22 @@ class Rows:
         mapping: Mapping[str, str] | None = None,
         reads: Reads = "scores",
         scorer_a_file: bool = False,
+        skip: int = 0,
+        limit: int | None = None,
     ) -> None:
         """With `scorer_a_file`, rows that name no reward model take their file's name for it."""
         self.label = listing(sources, 3)
-        self.spool = Spool()
+        self.spool, self.skipped, seen = Spool(), skip, 0
         types: dict[str, list[pa.DataType]] = {}
         first: tuple[Origin, set[str]] | None = None
         digest = xxhash.xxh3_128()
         scorers: dict[str, str] = {}
         for raw, origin in ahead(read_sources(sources, mapping or {}, verdicts=reads == "scores")):
-            table = make_canonical(raw, origin, mapping or {}, reads, self.spool.count)
+            table = make_canonical(raw, origin, mapping or {}, reads, seen)
+            seen += len(table)
+            if seen <= skip:
+                continue
+            table = table.slice(max(0, skip - seen + len(table)), limit and limit - self.spool.count)
             if scorer_a_file and "reward_model" not in table.column_names:
                 short = Path(origin.source.removesuffix(".gz").removesuffix("/rows.parquet")).stem
                 name = scorers.setdefault(origin.source, origin.source if short in scorers.values() else short)
@@ -106,9 +122,13 @@ class Rows:
             for field in table.schema:
                 types.setdefault(field.name, []).append(field.type)
             digest.update(Path(self.spool.append(table)).read_bytes())
+            if self.spool.count == limit:
+                break
+        if seen and not self.spool.count:
+            raise TareError(f"{self.label} has {seen:,} rows, so --skip {skip} leaves none.")
         if not self.spool.count:
             raise TareError(f"{self.label} is empty: it has no rows of data.")
-        self.schema = pa.schema({name: _common_type(name, seen) for name, seen in types.items()})
+        self.schema = pa.schema({name: _common_type(name, own) for name, own in types.items()})
         self.summary = f"{len(self):,} rows of {self.label}"
         self.digest = digest.hexdigest()
         self.kind: Kind = kind_of(self.schema.names)
