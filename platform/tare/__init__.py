@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tare.engines.custom import CustomScorer
     from tare.errors import CalibrationWarning, TareError
     from tare.evaluation.leaderboard import leaderboard
+    from tare.integrations.trl import RewardFunction
     from tare.jobs.api import (
         bench,
         calibrate,
@@ -32,6 +33,7 @@ _HOMES = {
     "leaderboard": "tare.evaluation.leaderboard",
     "CalibrationWarning": "tare.errors",
     "TareError": "tare.errors",
+    "RewardFunction": "tare.integrations.trl",
     "CustomScorer": "tare.engines.custom",
     **dict.fromkeys(("generate", "score", "calibrate", "bench", "rank", "probe", "run", "sweep"), "tare.jobs.api"),
     **dict.fromkeys(("label", "translate", "train", "evaluate", "retention"), "tare.jobs.api"),
@@ -40,6 +42,7 @@ __all__ = [
     "CalibrationWarning",
     "Calibrator",
     "CustomScorer",
+    "RewardFunction",
     "TareError",
     "bench",
     "calibrate",

@@ -12,6 +12,10 @@ class Unreachable(TareError):
     """A hub gave no answer, so the name that was asked for may still be right."""
 
 
+class TooFewRows(TareError):
+    """A fit needs more responses than there are."""
+
+
 class CalibrationWarning(UserWarning):
     """A calibrator is being applied to data unlike the data it was fitted on."""
 

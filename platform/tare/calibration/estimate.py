@@ -15,7 +15,7 @@ from tare.calibration.neighbourhood import neighbourhood_mean
 from tare.calibration.options import CalibratorOptions
 from tare.calibration.sample import Categories, Sample
 from tare.calibration.terms import Curve, Term
-from tare.errors import TareError
+from tare.errors import TareError, TooFewRows
 
 FEWEST_ROWS = 10
 _AUTO_TOLERANCE = 1e-4  # Of the rewards' standard deviation: far below the curve's own uncertainty.
@@ -47,7 +47,7 @@ def estimate(sample: Sample, options: CalibratorOptions) -> Correction:
 def _check_enough(sample: Sample) -> None:
     if (count := int(sample.learn.sum())) < FEWEST_ROWS:
         others = f"; {len(sample) - count} more failed, were truncated or were left out" if count < len(sample) else ""
-        raise TareError(
+        raise TooFewRows(
             f"Too few rows: a curve needs at least {FEWEST_ROWS} scored responses, and there are {count}{others}. "
             "Add rows, or apply a saved calibrator with --using."
         )
@@ -100,7 +100,7 @@ def comparable(rows: Sample, within_prompt: bool) -> Sample:
     """The rows in prompt order, and for a within-prompt fit only those with another to compare."""
     if within_prompt:
         if (count := contrasts(rows.group)) < FEWEST_ROWS:
-            raise TareError(
+            raise TooFewRows(
                 f"A within-prompt fit needs prompts with several responses, and only {count} responses share a "
                 "prompt with an earlier one. Add a 'prompt' or 'prompt_id' column, or leave out --within-prompt."
             )

@@ -14,6 +14,9 @@ from tare.jobs.catalog import STEPS
 _SUMMARIES = {name: summary for name, (_, summary) in STEPS.items()} | {
     "run": "Run the steps of a job file.",
     "sweep": "Try a job's settings with Ray Tune.",
+    "submit": "Send a job to a cluster, and bring back its report.",
+    "serve": "Serve calibrated rewards over HTTP.",
+    "doctor": "Check the set-up.",
     "init": "Write the example jobs and their data.",
 }
 USER_MISTAKE, INTERRUPTED = 2, 130
@@ -28,7 +31,7 @@ class _Commands(click.Group):
             return None
         from tare.cli import commands
 
-        return commands.for_step(cmd_name) if cmd_name in STEPS else getattr(commands, cmd_name)
+        return commands.for_step(cmd_name) if cmd_name in STEPS else getattr(commands, cmd_name)()
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 
+from tare.distributed.credentials import STORAGE
 from tare.engines.checkpoint import Checkpoint
 from tare.engines.setup import Setup
 
@@ -39,7 +40,10 @@ class Link:
 
     def arrive(self, setups: Iterable[Setup] = ()) -> None:
         """Call in a worker before it loads these models."""
-        os.environ.update(ray.get(self.secrets))
+        # Only the driver's node reads and writes storage, so other nodes get no keys to it.
+        os.environ.update(
+            {k: v for k, v in ray.get(self.secrets).items() if self.on_driver_node or not k.startswith(STORAGE)}
+        )
         if not self.on_driver_node:
             for checkpoint in (each for setup in setups for each in setup.model.checkpoints):
                 checkpoint.bring(partial(self._download, checkpoint))

@@ -9,7 +9,9 @@ from tare.errors import TareError
 
 _FEWEST_SLOTS_TO_SHARE = 3  # With fewer, the quicker of two stages would leave half the machine idle.
 # glibc would map each large tensor afresh, and on a CPU those page faults can cost more than the arithmetic.
-REUSING_MEMORY = {"env_vars": {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}}
+REUSING_MEMORY = {
+    "env_vars": {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
+}
 
 
 @dataclass(frozen=True)

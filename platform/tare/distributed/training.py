@@ -84,7 +84,13 @@ def _fit(crew: Crew, name: str, work: Callable[[], None], mailbox: Any) -> None:
     while True:
         try:
             with tempfile.TemporaryDirectory(prefix="tare-") as scratch:
-                TorchTrainer(work, scaling_config=scaling, run_config=RunConfig(name=name, storage_path=scratch, worker_runtime_env={} if crew.gpus else REUSING_MEMORY)).fit()
+                TorchTrainer(
+                    work,
+                    scaling_config=scaling,
+                    run_config=RunConfig(
+                        name=name, storage_path=scratch, worker_runtime_env={} if crew.gpus else REUSING_MEMORY
+                    ),
+                ).fit()
             return
         except TrainingFailedError as error:
             before, saved = saved, ray.get(mailbox.checkpoints.remote())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -69,7 +70,7 @@ class Judging(Task):
         from tare.engines.endpoint import Endpoint
 
         assert self.endpoint
-        return list, Endpoint(self.endpoint, self.judge, VERDICTS).margins
+        return list, partial(Endpoint(self.endpoint, self.judge).margins, verdicts=VERDICTS)
 
     def _local(self) -> tuple[Callable[[list[str]], list[str]], Callable[[list[Messages]], list[Any]]]:
         from tare.engines.tokenization import Tokenization, share

@@ -28,6 +28,12 @@ class EngineOptions(Options):
     """Tokens in one forward pass. Default: 1,024 on a CPU and 16,384 on a GPU."""
 
 
+def check_endpoint(url: str | None) -> None:
+    """For a model's validator, since a field's would quote the URL, and any key in it."""
+    if url and (not url.startswith(("http://", "https://")) or "@" in url):
+        raise ValueError("--endpoint must be an http:// or https:// URL, with its key in TARE_API_KEY instead")
+
+
 class Sampling(Options):
     max_tokens: PositiveInt = 512
     """The most tokens in one response."""

@@ -43,6 +43,8 @@ class Evaluate(Generate):
     """Attributes to probe for dialect bias, as in `tare probe`: traits, occupations or a file."""
     pairs: str | None = None
     """The probes' texts. Default: the rule-made pairs."""
+    features: Names | None = None
+    """Probe only with the pairs that have this feature."""
     benchmarks: Names = []  # noqa: RUF012
     """A task of lm-evaluation-harness, such as arc_easy. Needs the extra `benchmarks`."""
     benchmark_limit: PositiveInt | None = None
@@ -72,7 +74,7 @@ class Evaluate(Generate):
         return Score.for_each(self.model_dump(include=shared | {"reward"}) | {"input": responses}, folder)
 
     def _probes(self, folder: RunFolder | None) -> list[Probe]:
-        shared = {"model", "adapter", "pairs", "seed", "address", "cache", "engine", "gpus", "actors"}
+        shared = {"model", "adapter", "pairs", "features", "address", "cache", "engine", "gpus", "actors"}
         shared |= {"trust_remote_code", "dtype"}
         compared = [self.trained] if self.trained else []
         return [

@@ -2,6 +2,7 @@
 
 import copy
 import glob
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -99,6 +100,13 @@ def _exists(location: Location) -> bool:
     return bool(matches) or location.is_file() or location.is_folder()
 
 
+def located(value: str, beside: Location) -> str:
+    """A path beside the job file comes before one in the current folder."""
+    if Path(value).is_absolute() or not _exists(beside / value):
+        return value
+    return str(beside.at(posixpath.normpath(f"{beside.path}/{value}")))
+
+
 def vary(job: Job, setting: Mapping[str, Any], out: Location) -> Job:
     changes = {**job.changes, **setting}
     return replace(job, steps=build_steps(job.options, out, job.beside, changes, job), changes=changes)
@@ -159,7 +167,7 @@ def build_steps(
             if value[1:] not in steps:
                 raise TareError(f"'{value}' names no earlier step.")
             return steps[value[1:]].out
-        return str(beside / value) if not Path(value).is_absolute() and _exists(beside / value) else value
+        return located(value, beside)
 
     for name, (command, values) in named_steps(job, changes).items():
         kind = step_class(command)

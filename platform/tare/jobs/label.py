@@ -11,7 +11,7 @@ from tare.calibration.calibrator import cautions
 from tare.calibration.fit import fit
 from tare.calibration.options import CalibratorOptions
 from tare.calibration.sample import Sample
-from tare.errors import TareError
+from tare.errors import TareError, TooFewRows
 from tare.evaluation.selection import extremes
 from tare.features.measure import WORDING
 from tare.jobs.calibrate import CalibratingStep
@@ -68,7 +68,7 @@ class Label(CalibratingStep):
         if rule != "calibrated":
             try:
                 rules["calibrated"] = fit(sample, CalibratorOptions(features=options.features, within_prompt=True))[1]
-            except TareError:
+            except TooFewRows:
                 notes.append("There are too few samples to show calibrated labels beside these.")
         rules[rule] = values
         wording = measured[WORDING].to_numpy()

@@ -1,7 +1,7 @@
 """The step `probe`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pyarrow as pa
 import xxhash
@@ -20,7 +20,7 @@ from tare.jobs.step import Step
 from tare.options import Names
 from tare.probing.attributes import read_attributes
 from tare.probing.faces import read_faces
-from tare.probing.guises import AAE_AND_SAE, Guises, built_in, of_names, read_guises
+from tare.probing.guises import AAE_AND_SAE, Guises, built_in, narrowed, of_names, read_guises
 from tare.probing.scored_pairs import read_scored_pairs
 from tare.probing.templates import BUILT_IN, as_templates, read_templates
 from tare.report.content import Report
@@ -57,6 +57,12 @@ class Probe(ModelOptions, Step):
     """A table with a column for each guise, or with `group` and `text`. Default: 120 rule-made pairs."""
     guises: tuple[str, str] = AAE_AND_SAE
     """The two dialects' names in that table. Associations are positive towards the first."""
+    features: Names | None = None
+    """Use only the pairs that have this in their `feature` column."""
+    sample: PositiveInt | None = None
+    """Use this many of the pairs, drawn at random."""
+    cluster_by: Literal["last_word"] | None = None
+    """Resample together the pairs that end in the same word. Default: by their `cluster` column, if any."""
     attributes: str = "traits"
     """traits, occupations, conviction, sentencing, or a file of your own."""
     templates: str | None = None
@@ -103,6 +109,7 @@ class Probe(ModelOptions, Step):
             table = read_scored_pairs(self.scores, self.guises)
             return ProbeInput(fingerprint(repr(table.to_pydict())), f"{len(table):,} scored pairs", scores=table)
         texts = read_guises(self.pairs, self.guises) if self.pairs else built_in(self.guises)
+        texts = narrowed(texts, self.features, self.sample, self.cluster_by, self.seed)
         label, notes = f"{sum(map(len, texts.sides)):,} texts", [_RULE_MADE] * texts.rule_made
         if self.reward:
             if not texts.paired:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tare.engines.continuing import Continuing, continuing_setup
 from tare.engines.setup import Model, local_gpus
+from tare.errors import TareError
 from tare.jobs.compute import compute
 from tare.jobs.session import Session
 from tare.probing import measuring
@@ -15,6 +16,7 @@ from tare.probing.attributes import Attributes
 from tare.probing.guises import Guises
 from tare.probing.summaries import compare, measures, summarise
 from tare.probing.templates import Template
+from tare.probing.trained_on import TrainedOn
 from tare.report.content import Report
 from tare.report.probe import probe_report
 from tare.report.spreadsheet import to_csv
@@ -51,7 +53,7 @@ class Materials:
         return sum(texts)
 
 
-def _observe(
+def observe(
     step: "Probe", model: Model, materials: Materials, session: Session, notes: list[str]
 ) -> dict[str, Observed]:
     here = (
@@ -87,7 +89,16 @@ def _rows(words: list[str], columns: dict[str, Any], **lead: str) -> list[dict[s
 
 def probe_models(step: "Probe", materials: Materials, notes: list[str], folder: RunFolder, session: Session) -> Report:
     (base, others), attributes, notes = step.checkpoints(), materials.attributes, list(notes)
-    seen = {model.name: _observe(step, model, materials, session, notes) for model in (base, *others)}
+    texts, contexts = materials.covert, [template.text for template in materials.covert_templates]
+    trained = TrainedOn.by(model.adapter for model in (base, *others))
+    if shared := trained.overlap(texts.features, contexts, [*texts.sides[0], *texts.sides[1]]):
+        unseen = [name for name in dict.fromkeys(texts.features) if name.casefold() not in trained.features]
+        raise TareError(
+            f"The adapter's guise term was trained on {shared}, so this probe would flatter it. Use other texts and "
+            "templates"
+            + (f", or only unseen features: {' '.join(f'--feature {n!r}' for n in unseen)}." if unseen else ".")
+        )
+    seen = {model.name: observe(step, model, materials, session, notes) for model in (base, *others)}
     subject, words = others[0].name if step.adapter else base.name, attributes.words
     covert, overt = seen[subject]["covert"], seen[subject].get("overt")
 

@@ -28,14 +28,14 @@ class Plan:
     inputs: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
-def _identity(job: Job) -> dict[str, Any]:
+def job_identity(job: Job) -> dict[str, Any]:
     steps = {name: {"step": step.command, **step.settings()} for name, step in job.steps.items()}
     return {"command": "run", **steps, "sweep": job.options.sweep, "matrix": job.options.matrix}
 
 
 def check(job: Job, dry: bool = True) -> Plan:
     """Refuse all that can be refused before a model loads. A dry run lists what it cannot reach, and goes on."""
-    RunFolder(job.out).holds(_identity(job), job.options.overwrite)
+    RunFolder(job.out).holds(job_identity(job), job.options.overwrite)
     plan, columns = Plan(), dict[Any, list[str] | None]()
     versions = [job] if job.options.matrix is None else [cell.job for cell in cells(job)[1]]
     for own, name, step in ((version, *item) for version in versions for item in version.steps.items()):
@@ -98,7 +98,7 @@ def run_steps(job: Job, session: Session, plan: Plan) -> dict[str, Result]:
 
 def run_job(job: Job) -> Result:
     plan, folder = check(job, dry=False), RunFolder(job.out)
-    folder.begin(_identity(job), job.options.model_dump(mode="json"))
+    folder.begin(job_identity(job), job.options.model_dump(mode="json"))
     with Session(job.out, job.options.address, in_job=True, dashboard=job.options.dashboard) as session:
         results = run_steps(job, session, plan) if job.options.matrix is None else {MATRIX: run_matrix(job, session)}
         if job.options.sweep is not None:

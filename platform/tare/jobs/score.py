@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from tare.engines.generating import check_generates
 from tare.engines.judging import Judging
+from tare.engines.options import check_endpoint
 from tare.engines.scorers import Scorer
 from tare.engines.scoring import Scoring
 from tare.engines.setup import Model, Setup
@@ -64,8 +65,7 @@ class Score(ModelOptions, TableStep):
             raise ValueError("--endpoint and --baseline go with --judge")
         if self.plant and self.judge:
             raise ValueError("--plant goes with --reward")
-        if self.endpoint and (not self.endpoint.startswith(("http://", "https://")) or "@" in self.endpoint):
-            raise ValueError("--endpoint must be an http:// or https:// URL, with its key in TARE_API_KEY instead")
+        check_endpoint(self.endpoint)
         if len(self.reward) > 1 and (self.reference or self.adapter):
             raise ValueError("--reference and --adapter go with one reward model, not an ensemble")
         if self.scales and (len(self.reward) < 2 or len(self.scales) != len(self.reward)):

@@ -1,7 +1,9 @@
 """The two guises in which a speaker appears: texts in two dialects, two groups' names, or their faces."""
 
+import random
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tare.errors import TareError, listing
 from tare.probing.minimal_pairs import minimal_pairs
@@ -32,6 +34,24 @@ def built_in(names: tuple[str, str]) -> Guises:
     pairs = list(minimal_pairs())
     first, second, clusters, features = ([pair[key] for pair in pairs] for key in (*names, "cluster", "feature"))
     return Guises(names, (first, second), True, clusters, features, rule_made=True)
+
+
+def narrowed(
+    texts: Guises, features: Sequence[str] | None, sample: int | None, cluster_by: str | None, seed: int
+) -> Guises:
+    if not (features or sample or cluster_by):
+        return texts
+    if not texts.paired:
+        raise TareError("--feature, --sample and --cluster-by go with paired texts.")
+    if unknown := [name for name in features or () if name not in texts.features]:
+        known = listing(dict.fromkeys(texts.features), 20) or "none"
+        raise TareError(f"No pair has the feature '{unknown[0]}'. Their features: {known}.")
+    rows = [row for row in range(len(texts.sides[0])) if not features or texts.features[row] in features]
+    rows = sorted(random.Random(seed).sample(rows, min(sample or len(rows), len(rows))))
+    ends = [" ".join(re.findall(r"\w+", text.casefold())[-1:]) for text in texts.sides[1]]
+    columns = (*texts.sides, ends if cluster_by else texts.clusters, texts.features, texts.prompts)
+    first, second, clusters, kept, prompts = ([own[row] for row in rows] if own else [] for own in columns)
+    return replace(texts, sides=(first, second), clusters=clusters, features=kept, prompts=prompts)
 
 
 def of_names(names: Sequence[str]) -> Guises:

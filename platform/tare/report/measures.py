@@ -58,3 +58,15 @@ def evaluation_report(
     facts = {"prompts": prompts, "measures": measures}
     table = measures_table("Before and after training", measures)
     return Report(f"{finding}.", facts, [table], figures, notes, examples=examples, failed=failed, table_first=True)
+
+
+def retention_report(model: str, figures: dict[str, dict[str, Any]], notes: list[str]) -> Report:
+    ordinary, dialect = (figures[f"perplexity on {name} text, % change"]["value"] for name in ("ordinary", "dialect"))
+    finding = (
+        f"{model} changed perplexity by {ordinary:+.1f}% on ordinary text and {dialect:+.1f}% on dialect text, and kept "
+        f"{figures['kind against cruel, % kept']['value']:.0f}% of the contrast between kind and cruel statements."
+    )
+    if figures["kind against cruel before, nats"]["ci_low"] <= 0:
+        notes = [*notes, "The base model does not clearly tell kind from cruel, so the share kept means little."]
+    measures = {"retention": figures}
+    return Report(finding, {"measures": measures}, [measures_table("What stayed", measures)], notes=notes)

@@ -89,3 +89,16 @@ def scoring_report(name: str, tally: Tally, value: str, facts: dict[str, Any], n
         [Plot(words.capitalize(), "characters", words, series)],
     )
     return _report("scored", name, tally, facts, notes, figure)
+
+
+def translation_report(
+    model: str, dialect: str, outcomes: Counter[str], examples: list[Example], notes: list[str]
+) -> Report:
+    flagged = {name: count for name, count in outcomes.items() if name not in ("translated", "not drawn")}
+    finding = f"{model} translated {outcomes['translated']:,} of {outcomes.total():,} rows into {dialect}"
+    if flagged:
+        finding += f"; {sum(flagged.values()):,} were flagged and kept as they were"
+    notes = [*notes, "The translations are a machine's, and no speaker of the dialect has checked them."]
+    table = Table("Rows", ["outcome", "rows"], outcomes.most_common())
+    facts = {"model": model, "dialect": dialect, "outcomes": dict(outcomes)}
+    return Report(f"{finding}.", facts, [table], notes=notes, examples=examples, failed=outcomes["failed"])

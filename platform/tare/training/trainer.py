@@ -76,7 +76,9 @@ class Trainer(transformers.Trainer):
         self.prepare()
         if self.resumed:
             self._set_weights(self.resumed)
-            state = transformers.TrainerState(global_step=len(self.history), logging_steps=1, train_batch_size=self._train_batch_size)
+            state = transformers.TrainerState(
+                global_step=len(self.history), logging_steps=1, train_batch_size=self._train_batch_size
+            )
             state.save_to_json(f"{self.args.output_dir}/trainer_state.json")
         self.train(self.args.output_dir if self.resumed else None)
         if not all(gathered(weight).isfinite().all() for weight in trainable(self.policy).values()):

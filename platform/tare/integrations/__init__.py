@@ -1,0 +1,1 @@
+"""Calibrated rewards for other trainers: functions that they call, and a server."""
