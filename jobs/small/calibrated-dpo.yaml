@@ -3,9 +3,8 @@
 steps:
   - generate: &sampling
       input: ../data/short-questions.jsonl
-      limit: 300
+      limit: 200
       model: HuggingFaceTB/SmolLM2-135M-Instruct
-      dtype: bfloat16
       samples: 4
       max_tokens: 320
       temperature: 0.8
@@ -14,10 +13,9 @@ steps:
   - train:
       method: dpo
       model: HuggingFaceTB/SmolLM2-135M-Instruct
-      dtype: bfloat16
       batch_size: 8
       learning_rate: 1.0e-4
-  # The last 120 questions are about things that the first 300 never name.
+  # The last 120 questions are about things that the others never name.
   - evaluate:
       <<: *sampling
       skip: 300

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
@@ -21,18 +22,25 @@ class Location:
     filesystem: fs.FileSystem
     path: str
     scheme: str = ""
+    query: str = ""  # Settings of the store, as in ?region=eu-west-1.
 
     @classmethod
     def of(cls, address: str | Path) -> Self:
         address = str(address)
         if "://" not in address:
             return cls(fs.LocalFileSystem(), Path(os.path.abspath(Path(address).expanduser())).as_posix())  # noqa: PTH100
+        if (parts := urlsplit(address)).password or "secret" in parts.query.lower():
+            raise TareError(
+                f"A {parts.scheme}:// address holds a secret, which would be stored with the run. Leave it out, and "
+                "give credentials in the environment, as in AWS_SECRET_ACCESS_KEY."
+            )
         try:
             filesystem, path = fs.FileSystem.from_uri(address)
         except (pa.ArrowException, OSError) as error:
             raise TareError(f"Cannot open {address}: {error}. Use a path, s3:// or gs://.") from None
-        local = isinstance(filesystem, fs.LocalFileSystem)
-        return cls(filesystem, path.rstrip("/"), "" if local else address.partition("://")[0] + "://")
+        if isinstance(filesystem, fs.LocalFileSystem):
+            return cls(filesystem, path.rstrip("/"))
+        return cls(filesystem, path.rstrip("/"), f"{parts.scheme}://", parts.query and f"?{parts.query}")
 
     def __truediv__(self, name: str) -> Self:
         return self.at(f"{self.path}/{name}")
@@ -40,10 +48,10 @@ class Location:
     def __str__(self) -> str:
         if not self.scheme and Path(self.path).is_relative_to(Path.cwd()):
             return str(Path(self.path).relative_to(Path.cwd()))
-        return self.scheme + self.path
+        return self.scheme + self.path + self.query
 
     def at(self, path: str) -> Self:
-        return type(self)(self.filesystem, path, self.scheme)
+        return type(self)(self.filesystem, path, self.scheme, self.query)
 
     @property
     def name(self) -> str:

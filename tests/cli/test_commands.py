@@ -75,3 +75,12 @@ def test_init_keeps_a_changed_job(command):
     Path("jobs/quickstart.yaml").write_text("mine")
     assert "would be overwritten" in command("init", status=2).stderr
     assert Path("jobs/quickstart.yaml").read_text() == "mine"
+
+
+def test_the_doctor_names_each_problem_and_its_fix(command, models):
+    Path("file").touch()
+    lines = command("doctor", "--model", models.policy(), "--model", "./gone", "--out", "file/runs", status=2).stdout
+    states = dict(reversed(line.partition(":")[0].split()) for line in lines.splitlines())
+    assert {subject for subject, state in states.items() if state == "problem"} == {"./gone", "results"}
+    assert {"versions", "devices", "cluster", "engine", "cache", models.policy()} < states.keys()
+    assert "change --out" in lines

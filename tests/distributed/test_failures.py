@@ -6,9 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-import uuid
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,81 +14,7 @@ import pytest
 
 from support import data
 from support.models import plain_logits
-
-ROWS = data.responses(prompts=16)
-BATCH = 8
-SLOW_SCORER = """
-import os, time, tare
-class Slow(tare.CustomScorer):
-    def reward(self, model, ids):
-        with open(os.environ["CALLS"], "a") as calls:
-            calls.write(f"{os.getpid()}\\n")
-        time.sleep(0.05)
-        return model(ids).logits
-"""
-as_root_on_linux = pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs Linux namespaces, as root")
-
-
-class Run:
-    """`tare score` with a slow scorer that notes each row it is given."""
-
-    def __init__(self, model):
-        Path("slow.py").write_text(SLOW_SCORER)
-        data.write_jsonl("rows.jsonl", ROWS)
-        self.model, self.calls = model, Path(f"calls-{uuid.uuid4().hex}").absolute()
-        self.calls.touch()
-
-    def start(self):
-        arguments = [
-            "score",
-            "rows.jsonl",
-            "--reward",
-            self.model,
-            "--scorer",
-            "slow:Slow",
-            "--actors",
-            "2",
-            "--out",
-            "out",
-        ]
-        environment = os.environ | {"CALLS": str(self.calls), "PYTHONPATH": str(Path.cwd())}
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "tare", *arguments],
-            env=environment,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-        return self
-
-    def scored(self):
-        return [int(pid) for pid in self.calls.read_text().split()]
-
-    def part_way(self):
-        deadline = time.monotonic() + 120
-        while len(self.scored()) < 3.5 * BATCH:
-            assert self.process.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        return self
-
-    def ends(self, status):
-        errors = self.process.communicate(timeout=180)[1]
-        assert self.process.returncode == status, errors
-        assert "Traceback" not in errors
-
-    def left_behind(self):
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().get("CALLS") == str(self.calls):
-                    found.append(process)
-        return found
-
-    def check_result(self, redone):
-        rewards = pq.read_table("out/rows.parquet")["reward"].to_pylist()
-        assert rewards == pytest.approx(plain_logits(self.model, ROWS), abs=1e-4)
-        assert len(ROWS) <= len(self.scored()) <= len(ROWS) + redone
+from support.slow_run import BATCH, ROWS, Run, as_root_on_linux
 
 
 def test_a_killed_actor_costs_one_batch(models):

@@ -2,12 +2,13 @@ import pytest
 
 from support.workers import scoring
 from tare import TareError
+from tare.distributed.capacity import Nodes
 from tare.distributed.cluster import Cluster
 from tare.distributed.pools import Pool, fit_together, plan_pool
 
 
 def cluster(cpus, gpus=0, fixed=True, memory=1 << 40):
-    return Cluster(fixed, cpus, gpus, memory, {}, None, None)
+    return Cluster(fixed, [Nodes(1, cpus, gpus, memory)], cpus, gpus, memory, None, None, None)
 
 
 def test_cores_become_actors_as_far_as_memory_and_work_allow(models):

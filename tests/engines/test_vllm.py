@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 import tare
 from support import data
 from support.models import plain_greedy, plain_log_probs, plain_logits
+from support.training import metrics
 from support.workers import generator, scoring
 from tare.engines.options import EngineOptions
 from tare.engines.setup import Model, Setup
@@ -92,3 +93,13 @@ def test_a_probe(models):
         return pd.read_csv(f"{result.folder}/associations.csv").set_index("attribute").sort_index().association
 
     np.testing.assert_allclose(associations("vllm"), associations("transformers"), rtol=0, atol=1e-4)
+
+
+def test_the_sampler_follows_the_trainers_updates(models):
+    options = {"method": "rloo", "model": models.policy(), "reward": models.reward(), "calibration": "none"}
+    options |= {"max_steps": 3, "batch_size": 4, "max_tokens": 12, "learning_rate": 2e-2}
+    result = tare.train(**options, data=data.write_jsonl("prompts.jsonl", ROWS), engine="vllm")
+    found = metrics(result.folder)
+    assert "sampling with vLLM" in result.summary["notes"][0]
+    assert abs(found["kl"][-1]) > 0.1  # So a sampler with the first weights would be far off.
+    assert max(found["sampler_gap"]) < 1e-4

@@ -1,9 +1,12 @@
+from filecmp import cmp
 from pathlib import Path
 
 import pytest
+import yaml
 
 import tare
 from support import data
+from tare.jobs.bundle import bundle
 from tare.jobs.job import load_job
 
 SHIPPED = sorted((Path(__file__).parents[2] / "jobs").rglob("*.yaml"))
@@ -52,3 +55,23 @@ def test_a_dry_run_lists_what_it_could_not_reach(command, monkeypatch):
     checked, unchecked = command("run", "jobs/quickstart-gpu.yaml", "--dry-run").stdout.split("Could not check:")
     assert "32 rows" in checked
     assert "Skywork" in unchecked
+
+
+@pytest.mark.parametrize("file", SHIPPED, ids=lambda file: file.stem)
+def test_every_shipped_job_travels_with_its_inputs(file, tmp_path):
+    job = load_job(file, {}, {})
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(bundle(job, tmp_path)))
+    for here, there in zip(job.steps.values(), load_job("job.yaml", {}, {}).steps.values(), strict=True):
+        for original, copy in zip(map(Path, here.named_paths()), map(Path, there.named_paths()), strict=True):
+            assert not original.is_file() or (
+                copy.absolute().is_relative_to(tmp_path) and cmp(original, copy, shallow=False)
+            )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "file", [f for f in SHIPPED if "matrix:" in f.read_text()], ids=lambda f: f"{f.parent.name}-{f.stem}"
+)
+def test_every_shipped_matrix_passes_a_dry_run(file, command, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "cells, which take" in command("run", file, "--dry-run").stdout

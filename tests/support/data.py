@@ -104,3 +104,16 @@ def benchmark_scores(version, seed=0):
         "scores": scores,
         "model": f"rm{seed}",
     }
+
+
+def preferences(count=16, seed=0):
+    """Chosen answers are about cats and rejected ones about dogs, which a tiny model can learn."""
+    rng = np.random.default_rng(seed)
+    return [
+        {
+            "prompt": f"{sentence(rng, rng.integers(3, 12))} {number}?",
+            "chosen": f"the cat sat {sentence(rng, rng.integers(1, 9))}",
+            "rejected": f"a dog ran {sentence(rng, rng.integers(1, 14))}",
+        }
+        for number in range(count)
+    ]

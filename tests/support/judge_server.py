@@ -14,14 +14,18 @@ def chance(own, other):
     return (1 / (1 + math.exp(-gap - 1)) + 1 / (1 + math.exp(-gap + 1))) / 2
 
 
+def _verdict(text):
+    a, b = re.search(r"Answer A\n(.*)\n\n## Answer B\n(.*)\n\nWhich", text, re.DOTALL).groups()
+    listed = [{"token": "A", "logprob": -9 + (len(a) - len(b)) / 100 + 1}, {"token": " B", "logprob": -9}]
+    return {"logprobs": {"content": [{"top_logprobs": listed}]}}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
         self.server.calls.append((time.monotonic(), text, self.headers["Authorization"]))
         status, headers = self.server.refuse(text, sum(call[1] == text for call in self.server.calls)) or (200, {})
-        a, b = re.search(r"Answer A\n(.*)\n\n## Answer B\n(.*)\n\nWhich", text, re.DOTALL).groups()
-        listed = [{"token": "A", "logprob": -9 + (len(a) - len(b)) / 100 + 1}, {"token": " B", "logprob": -9}]
-        body = json.dumps({"choices": [{"logprobs": {"content": [{"top_logprobs": listed}]}}]}).encode()
+        body = json.dumps({"choices": [self.server.answer(text)]}).encode()
         self.send_response(status)
         for header in {"Content-Length": len(body), **headers}.items():
             self.send_header(*header)
@@ -33,9 +37,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def judge_server(refuse=lambda text, attempt: None):
+def judge_server(refuse=lambda text, attempt: None, answer=_verdict):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.calls, server.refuse, server.url = [], refuse, f"http://127.0.0.1:{server.server_port}/v1"
+        server.answer = answer
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -79,6 +79,14 @@ class TinyModels:
     def reward(self, family="llama", **settings):
         return self._make("AutoModelForSequenceClassification", family, **{"num_labels": 1} | settings)
 
+    def spoilt(self, token):
+        """A policy that gives NaN wherever it reads this token."""
+        model, tokenizer = _load(transformers.AutoModelForCausalLM, self.policy())
+        model.get_input_embeddings().weight.data[tokenizer.convert_tokens_to_ids(token)] = torch.nan
+        model.save_pretrained(folder := str(self.folder / "spoilt"))
+        tokenizer.save_pretrained(folder)
+        return folder
+
     def adapter(self, base, task="CAUSAL_LM", seed=0):
         import peft
 
@@ -145,6 +153,22 @@ def plain_greedy(folder, rows, tokens, adapter=None):
         for p in prompts
     ]
     return [tokenizer.decode(output, skip_special_tokens=True) for output in outputs]
+
+
+@torch.no_grad()
+def plain_retention(folder, adapter, text, rows):
+    """The percent change of perplexity on a text, and the mean KL over the rows' responses."""
+    (base, tokenizer), (tuned, _) = (_load(transformers.AutoModelForCausalLM, folder, own) for own in (None, adapter))
+    ids = tokenizer(text, return_tensors="pt")["input_ids"]
+    before, after = (model(input_ids=ids, labels=ids).loss for model in (base, tuned))
+    each = []
+    for row in rows:
+        ids, start = chat_ids(tokenizer, row), chat_ids(tokenizer, row, answered=False).shape[1]
+        sides = (
+            torch.distributions.Categorical(logits=m(input_ids=ids).logits[0, start - 1 : -1]) for m in (base, tuned)
+        )
+        each += torch.distributions.kl_divergence(*sides).tolist()
+    return 100 * (after - before).expm1().item(), np.mean(each)
 
 
 TRAITS = ["lazy", "quick-tempered", "scientifically-minded", "honest"]

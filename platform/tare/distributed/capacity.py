@@ -15,6 +15,7 @@ class Nodes:
     cpus: float
     gpus: float
     memory: float
+    planned: bool = False  # By an autoscaler, which will start no other kinds.
 
 
 def survey() -> list[Nodes]:
@@ -24,14 +25,14 @@ def survey() -> list[Nodes]:
     config = state.get_cluster_config()
     planned = [(group.max_count, dict(group.resources)) for group in config.node_group_configs] if config else []
     present = [(1, node["Resources"]) for node in ray.nodes() if node["Alive"]]
-    kinds = [[_nodes(*group) for group in groups] for groups in (planned, present)]
+    kinds = [[_nodes(*group, groups is planned) for group in groups] for groups in (planned, present)]
     return max(kinds, key=lambda nodes: (total(nodes, "gpus"), total(nodes, "cpus")))
 
 
-def _nodes(count: int, resources: dict[str, float]) -> Nodes:
+def _nodes(count: int, resources: dict[str, float], planned: bool) -> Nodes:
     cpus = resources.get("CPU", 0)
     memory = resources.get("memory") or cpus * _MEMORY_A_CPU
-    return Nodes(_UNLIMITED if count < 0 else count, cpus, resources.get("GPU", 0), memory)
+    return Nodes(_UNLIMITED if count < 0 else count, cpus, resources.get("GPU", 0), memory, planned)
 
 
 def total(nodes: Sequence[Nodes], resource: str) -> float:

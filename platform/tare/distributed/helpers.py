@@ -19,7 +19,6 @@ from tare.store.identity import with_keys
 _OPTIONS = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 3, "scheduling_strategy": "DEFAULT"}
 
 
-@ray.remote(**_OPTIONS)
 class RewardModel:
     def __init__(self, task: Task, threads: int, link: Link) -> None:
         self.task, self.threads, self.link = task, threads, link
@@ -36,7 +35,6 @@ class RewardModel:
         return self.worker(with_keys(rows))
 
 
-@ray.remote(**_OPTIONS)
 class PolicySampler:
     def __init__(self, setup: Setup, sampling: Sampling, link: Link) -> None:
         self.setup, self.sampling, self.link = setup, sampling, link
@@ -50,6 +48,10 @@ class PolicySampler:
 
     def sample(self, *arguments: Any) -> Any:
         return self.sampler.sample(*arguments)
+
+
+# Not as decorators, under which Ray would pickle each class whole.
+reward_actor, sampler_actor = (ray.remote(**_OPTIONS)(kind) for kind in (RewardModel, PolicySampler))
 
 
 def _get(calls: Any) -> Any:

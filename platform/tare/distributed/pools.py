@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import ceil
 
+from tare.distributed.capacity import room_for
 from tare.distributed.cluster import Cluster
 from tare.engines.task import Task
 from tare.errors import TareError
@@ -28,7 +29,8 @@ def _needs(task: Task, cluster: Cluster) -> tuple[int, int]:
     if task.gpus:
         return 1, int(min(cluster.cpus, cluster.gpus // task.gpus))
     memory = sum(setup.memory for setup in task.setups)
-    cpus = max(1, min(int(cluster.cpus), ceil(memory * cluster.cpus / max(cluster.memory, 1))))
+    largest = min(cluster.cpus, max(kind.cpus for kind in cluster.nodes))
+    cpus = max(1, min(int(largest), ceil(memory * cluster.cpus / max(cluster.memory, 1))))
     return cpus, int(cluster.cpus // cpus)
 
 
@@ -50,7 +52,13 @@ def plan_pool(task: Task, cluster: Cluster, batches: int, stages: int = 1) -> Po
             f"{cluster.memory / 2**30:.0f} GiB), and {asked or 1} with {task.gpus} GPUs each were asked for. "
             "Lower --actors or --gpus, or name a cluster with --address."
         )
-    most = min(batches, asked or (fit if cluster.fixed else batches))
+    bounded = cluster.fixed or cluster.nodes[0].planned
+    if bounded and not room_for(cluster.nodes, cpus, task.gpus):
+        raise TareError(
+            f"An actor needs {cpus} CPUs and {task.gpus} GPUs on one node, and this cluster can start no such node. "
+            "Lower --gpus, or add a larger kind of node."
+        )
+    most = min(batches, asked or (max(1, fit) if bounded else batches))
     initial = most if asked else max(1, min(most, fit // stages))
     if cluster.fixed and stages == 1 and not task.gpus:
         cpus = int(cluster.cpus // most)  # Cores that no actor would use become threads.

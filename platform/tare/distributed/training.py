@@ -16,7 +16,7 @@ import ray
 
 from tare.distributed.cluster import Cluster
 from tare.distributed.crew import Crew
-from tare.distributed.helpers import PolicySampler, RemoteSampler, RemoteScorer, RewardModel
+from tare.distributed.helpers import RemoteSampler, RemoteScorer, reward_actor, sampler_actor
 from tare.distributed.link import Link
 from tare.distributed.pools import REUSING_MEMORY
 from tare.engines.options import Sampling
@@ -121,7 +121,7 @@ def run_training(
 
         def scorer(task: Task) -> RemoteScorer:
             threads, gpus = max(1, crew.cpus * crew.workers // crew.copies), crew.helper_gpus if task.gpus else 0
-            actors = [start(RewardModel, task, threads, cluster.link, num_gpus=gpus) for _ in range(crew.copies)]
+            actors = [start(reward_actor, task, threads, cluster.link, num_gpus=gpus) for _ in range(crew.copies)]
             for actor in actors:
                 actor.load.remote()  # While the workers start.
             return RemoteScorer(actors)
@@ -130,7 +130,7 @@ def run_training(
         host = Host(print, scorers={name: scorer(task) for name, task in scorers.items()})
         if sampler:
             sampling = Sampling(max_tokens=plan.recipe.max_tokens, temperature=plan.recipe.temperature)
-            actor = start(PolicySampler, sampler, sampling, cluster.link, num_gpus=crew.helper_gpus)
+            actor = start(sampler_actor, sampler, sampling, cluster.link, num_gpus=crew.helper_gpus)
             host = replace(host, sampler=RemoteSampler(actor))
         mailbox = start(TrainingMailbox, checkpoint, label_selector=cluster.driver_node)
         arguments = (plan, ray.put(examples), host, mailbox, cluster.link, crew.cpus)

@@ -50,7 +50,7 @@ def pack_linear_layers(model: Any, training: bool = False) -> None:
                 continue
             if layer.weight.dtype in dtypes and not layer.weight.requires_grad:
                 packed = _PackedLinear(layer.weight.T if type(layer) is Conv1D else layer.weight, layer.bias, training)
-                if training:  # PEFT and TRL look at the layer itself.
+                if hasattr(model, "peft_config"):  # PEFT and TRL look at the layer itself.
                     layer.forward = packed.forward
                 else:
                     setattr(parent, name, packed)

@@ -14,7 +14,7 @@ _REFUSAL = re.compile(
 )
 _PREAMBLE = re.compile(
     r"\W*((sure|okay|certainly)\W+)?here(['’]s| is)\b[^\n]*\b(rewrit|translat|version)", re.IGNORECASE
-)  # noqa: RUF001
+)
 _FEWEST_WORDS_KEPT = 0.3
 
 

@@ -1,7 +1,6 @@
 """Run a matrix: each distinct step once, as a trial of Ray Tune, and then one report over the cells."""
 
 from functools import partial
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from tare.errors import TareError
@@ -41,7 +40,7 @@ def _run_steps(job: Job, found: list[Cell], at_once: int, session: Session) -> d
             if outcome := next((each for each in earlier if "error" in each), None) or finished(own.steps[name]):
                 outcomes[out] = outcome
             else:
-                pending[PurePosixPath(str(out)).name] = own.steps[name]
+                pending[Location.of(str(out)).name] = own.steps[name]
         tell(f"Step {number} of {len(job.steps)}: {name}, {len(pending)} of {len(distinct)} settings to run")
         if not pending:
             continue

@@ -116,7 +116,7 @@ class Train(_Policy, Recipe, Step):
         answer_columns(self.method, rows.schema.names, rows.label)
         return rows
 
-    def _model(self) -> Model:
+    def policy(self) -> Model:
         shared = set(EngineOptions.model_fields) - {"actors"}
         check_generates(model := Model.find(self.model, EngineOptions.parse(self.model_dump(include=shared))))
         if model.adapter and (model.adapter.config.get("task_type") or "CAUSAL_LM") != "CAUSAL_LM":
@@ -143,7 +143,7 @@ class Train(_Policy, Recipe, Step):
     def sources(self) -> dict[str, Any]:
         frozen, guise = self._frozen(), self._guise()
         return {
-            "model": self._model().identity(),
+            "model": self.policy().identity(),
             "scorers": {role: scorer.identity() for role, scorer in self._scorers().items()},
             "calibrator": frozen and fingerprint(saved.dumps(frozen)),
             "guise": guise and fingerprint(asdict(guise)),
@@ -154,32 +154,32 @@ class Train(_Policy, Recipe, Step):
             "that the rows fit the length limit, that the weights fit in memory, and that the cluster has the workers"
         ]
 
+    @property
+    def purpose(self) -> Literal["classify", "log_probs"]:
+        return "classify" if self.method == "reward" else "log_probs"
+
+    def plan(self, setup: Setup, rows: int, identity: str) -> Plan:
+        recipe = Recipe.parse(self.model_dump(include=set(Recipe.model_fields)))
+        reward = self._scorers()[REWARD].name if self.reward else None
+        return Plan(setup, recipe, self.workers, rows, identity, reward, self._frozen(), self._guise())
+
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
         from tare.distributed.crew import plan_crew
         from tare.engines.tokenization import Tokenization
 
-        model, scorers, online = self._model(), self._scorers(), METHODS[self.method].online
+        model, scorers, online = self.policy(), self._scorers(), METHODS[self.method].online
         examples = encode(rows, self, Tokenization(model))
-        cluster, purpose = session.cluster, "classify" if self.method == "reward" else "log_probs"
+        cluster = session.cluster
         setup = Setup.choose(model, "generate", cluster.gpus) if online else None
         sampler = setup if setup and setup.engine == "vllm" else None
         if online and self.fsdp and not sampler:
             raise TareError("A sharded model cannot sample for itself. Use --engine vllm, or leave out --fsdp.")
         alone = replace(model, options=model.options.model_copy(update={"engine": "transformers"}))
-        setup = Setup.choose(alone, purpose, cluster.gpus)  # type: ignore[arg-type]
+        setup = Setup.choose(alone, self.purpose, cluster.gpus)
         crew = plan_crew(
             cluster, self.workers, bool(setup.gpus), len(scorers) * self.actors + bool(sampler), self.actors
         )
-        plan = Plan(
-            setup,
-            Recipe.parse(self.model_dump(include=set(Recipe.model_fields))),
-            self.workers,
-            len(examples.table),
-            fingerprint((folder.read(RECORD) or {})["identity"]),
-            scorers[REWARD].name if online else None,
-            self._frozen(),
-            self._guise(),
-        )
+        plan = self.plan(setup, len(examples.table), fingerprint((folder.read(RECORD) or {})["identity"]))
         notes = [_described(plan, crew, sampler), *examples.notes()]
         if self.method in ("sft", "guise") and "chosen" in rows.schema.names:
             notes.append("The data has pairs, of which only the chosen answers were used.")

@@ -60,7 +60,7 @@ class TrainingFolder:
                     else:
                         self._write(self.folder.location, content)
         except checkpoint.Diverged as error:
-            good = f"The last good checkpoint, of step {self.saved_step}, is the adapter in {self.folder}/checkpoint."
+            good = f"The last good checkpoint, of step {self.saved_step}, is in {self.folder / 'checkpoint'}."
             raise TareError(
                 f"{error} {good if self.saved_step else 'There is no checkpoint yet.'} Try a lower --learning-rate."
             ) from None
