@@ -23,6 +23,7 @@ head_node_type: head
 available_node_types:
   # The driver runs here, and is the only one to touch run folders. No model runs on its CPUs while GPUs can be had.
   head:
+    max_workers: 0
     resources: {CPU: 8}
     node_config:
       InstanceType: m6i.2xlarge

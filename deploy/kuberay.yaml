@@ -22,6 +22,13 @@ spec:
             image: &image CHANGE/tare
             # AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps AWS_ENDPOINT_URL, for --out s3://BUCKET/NAME.
             envFrom: [{secretRef: {name: tare-storage, optional: true}}]
+            env:
+              # What the groups below can give, so that Tare plans for GPUs while none has started.
+              - name: TARE_NODE_TYPES
+                value: |
+                  head: {max_workers: 1, resources: {CPU: 8}}
+                  gpu-spot: {max_workers: 4, resources: {CPU: 7, GPU: 1}}
+                  gpu-on-demand: {max_workers: 2, resources: {CPU: 44, GPU: 4}}
             resources:
               limits: {cpu: "8", memory: 32Gi}
   workerGroupSpecs:

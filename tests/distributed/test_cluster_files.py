@@ -5,6 +5,8 @@ import ray
 import yaml
 from ray.autoscaler._private.util import validate_config
 
+from tare.distributed.capacity import read_node_types
+
 ROOT = Path(__file__).parents[2]
 LAUNCHER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
 KUBERAY = yaml.safe_load((ROOT / "deploy/kuberay.yaml").read_text())
@@ -30,3 +32,12 @@ def test_both_files_describe_one_cluster_of_this_ray():
     assert f"FROM {LAUNCHER['docker']['image']}\n" in (ROOT / "deploy/Dockerfile").read_text()
     assert f":{KUBERAY['spec']['rayVersion']}-" in LAUNCHER["docker"]["image"]
     assert KUBERAY["spec"]["rayVersion"].split(".")[:2] == ray.__version__.split(".")[:2]
+
+
+def test_the_head_pod_declares_the_groups_that_it_may_start(monkeypatch):
+    [variable] = KUBERAY["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
+    monkeypatch.setenv(variable["name"], variable["value"])
+    for group in KUBERAY["spec"]["workerGroupSpecs"]:
+        limits = group["template"]["spec"]["containers"][0]["resources"]["limits"]
+        resources = {"CPU": int(limits["cpu"]), "GPU": limits["nvidia.com/gpu"]}
+        assert read_node_types()[group["groupName"]] == {"max_workers": group["maxReplicas"], "resources": resources}

@@ -37,7 +37,7 @@ def actors():
         ("score rows.jsonl --reward REWARD --gpus 0", {"(Score)": 0}),
         ("probe --model POLICY --attributes sentencing", {"(Probe)": 1}),
         (
-            "train --method rloo --data rows.jsonl --model POLICY --reward REWARD --workers 2 --batch-size 2 --max-tokens 8",
+            "train --method rloo --data rows.jsonl --model POLICY --reward REWARD --workers 2 --max-tokens 8",
             {"RayTrainWorker": 1, "RewardModel": 1, "TrainingMailbox": 0},
         ),
     ],

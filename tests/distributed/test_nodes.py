@@ -21,7 +21,7 @@ def test_a_job_grows_the_cluster_outlives_a_node_and_leaves_it_empty(models, com
     (hold := Path(f"{run.calls}.wait")).touch()
     with Nodes(run.environment, {"cpu": {"resources": {"CPU": 1}, "max_workers": 2}}) as nodes:
         assert not nodes.workers()
-        run.start([*joined, "--out", "out"], nodes.inside)
+        run.start([*joined, "--actors=2", "--out=out"], nodes.inside)
         wait_for(lambda: len(set(run.scored())) == 2, run.process)
         assert {psutil.Process(pid).parent() for pid in run.scored()} == set(nodes.workers())
         assert len(nodes.workers()) == 2

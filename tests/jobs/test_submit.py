@@ -53,11 +53,11 @@ def test_the_quickstart_comes_back_with_its_rows_and_report(head, models, comman
 def test_a_sweep_runs_through_rays_own_command(head, tmp_path):
     Path("sent").mkdir()
     data.write_jsonl("sent/pairs.jsonl", data.pairs(300))
-    Path("sent/job.yaml").write_text("steps: [{bench: {input: pairs.jsonl}}]\nsweep: {space: {bench.gamma: [0, 1]}}")
+    Path("sent/job.yaml").write_text("steps: [{bench: {input: pairs.jsonl}}]\nsweep: {space: {bench.gamma: [0, 0.9]}}")
     line = ["ray", "job", "submit", "--address", head, "--working-dir", "sent", "--", "tare", "sweep", "job.yaml"]
     done = subprocess.run([*line, "--out", tmp_path / "out"], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "gamma: 1" in Path("out/sweep/best.yaml").read_text()
+    assert "gamma: 0.9" in Path("out/sweep/best.yaml").read_text()
 
 
 def test_a_hub_token_reaches_workers_and_nothing_that_is_kept(head, models, command):

@@ -16,6 +16,17 @@ from support.slow_run import wait_for
 
 ADDRESS = "127.0.0.1:6379"
 _RAY = [str(Path(sys.executable).with_name("ray")), "start", "--block", "--node-ip-address=127.0.0.1"]
+_COMMANDS = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
+# `ray start` will not join a head that keeps to loopback.
+_WORKER = f"""
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
+node = Node(RayParams(gcs_address="{ADDRESS}", num_cpus=int(sys.argv[1]), object_store_memory=2 * 10**8, **ports))
+print("Ray runtime started")
+signal.pause()
+"""
 _HEAD_ID = "f" * 51 + "00000"
 
 
@@ -45,6 +56,8 @@ class Nodes(ExitStack):
             "idle_timeout_minutes": 0.1,
             "provider": {"type": "external", "module": provider, "head_node_id": _HEAD_ID}
             | dict.fromkeys(switches, True),
+            **{f"{kind}_commands": [] for kind in _COMMANDS},
+            **{"file_mounts": {}, "cluster_synced_files": [], "auth": {}, "docker": {}},
             "head_node_type": "ray.head.default",
             "available_node_types": {name: {"node_config": {}, **own} for name, own in types.items()},
         }
@@ -61,13 +74,14 @@ class Nodes(ExitStack):
                 [*prefix, *self.variables, "PYTHONUNBUFFERED=1", *line], stdout=output, stderr=output, cwd=self.home
             )
         self.callback(_end, process)
-        wait_for(lambda: "Ray runtime started" in log.read_text(), process)
+        wait_for(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
         return process
 
     def add_worker(self, cpus, hidden):
         """A node to which the folder `hidden` looks empty."""
         hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none "{hidden}" && exec "$@"', "sh"]
-        line = [*_RAY, f"--address={ADDRESS}", f"--num-cpus={cpus}", "--object-store-memory=200000000"]
+        line = [sys.executable, "-c", _WORKER, str(cpus)]
         self._start([*self.inside, *hide], ["env", f"XDG_CACHE_HOME={hidden}/cache", *line])
 
     def workers(self):
@@ -81,7 +95,7 @@ class Nodes(ExitStack):
 
 
 def _end(process):
-    for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+    for each in [*psutil.Process(process.pid).children(recursive=True), process] if process.poll() is None else ():
         with suppress(psutil.Error):
             each.kill()
     process.wait()

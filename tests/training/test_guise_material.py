@@ -9,7 +9,7 @@ from tare.probing.trained_on import TrainedOn
 from tare.training.guise_material import read_material
 
 MATERIAL = read_material(None, None)
-TEXTS = [text for pair in MATERIAL.pairs for text in pair]
+TEXTS = MATERIAL.texts
 TRAINED = TrainedOn.of(MATERIAL.features, MATERIAL.templates, TEXTS)
 
 

@@ -1,13 +1,16 @@
 """Join a Ray cluster, or start a private one that talks to nothing but loopback and leaves nothing behind."""
 
 import os
+import re
 import secrets
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 from unittest import mock
@@ -51,6 +54,11 @@ class Cluster:
     def driver_node(self) -> dict[str, str]:
         return self.link.driver_node
 
+    @property
+    def retries(self) -> int:
+        """A batch that kills every actor must end the run. But calls to a lost node fail until Ray has noticed."""
+        return 4 if self.fixed else 24
+
 
 @contextmanager
 def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterator[Cluster]:
@@ -73,10 +81,12 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
         else:
             stack.callback(ray.shutdown)
             try:
+                if (named := re.fullmatch(r"\[?([^/]+?)\]?:(\d+)", address or "")) is not None:
+                    socket.create_connection((named[1], int(named[2])), 10).close()  # Ray would retry for minutes.
                 url = ray.init(address, log_to_driver=False, configure_logging=False).dashboard_url
-            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-                raise TareError(f"Cannot join the Ray cluster at {address}: {error} Check --address.") from None
-        nodes, own = survey(), {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+            except (OSError, OverflowError, ValueError, ray.exceptions.RayError) as error:
+                raise TareError(f"Cannot join the Ray cluster at {address}: {error}. Check --address.") from None
+        nodes, own = survey(private), {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         cpus, gpus, memory = (total(nodes, resource) for resource in ("cpus", "gpus", "memory"))
         link = Link(own, ray.put({} if private else credentials()))
         yield Cluster(private, nodes, cpus, gpus, memory, link, url or None, log)
@@ -84,7 +94,7 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
 
 def _start(stack: ExitStack, log: TextIO, dashboard: bool) -> str | None:
     import ray
-    from ray._private import ray_constants, services
+    from ray._private import parameter, ray_constants, services
 
     # Ray's socket paths must be short, which a long TMPDIR would break.
     base = os.environ.get("RAY_TMPDIR") or (tempfile.gettempdir() if len(tempfile.gettempdir()) < 25 else "/tmp")
@@ -105,7 +115,13 @@ def _start(stack: ExitStack, log: TextIO, dashboard: bool) -> str | None:
 
     # The constant serves a program that had imported Ray before the environment was set.
     stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    with mock.patch.object(services, "start_api_server", api_server), redirect_stdout(log), redirect_stderr(log):
+    with (
+        mock.patch.object(services, "start_api_server", api_server),
+        # On its fixed port, the agent of a second cluster on this machine would not start.
+        mock.patch.object(parameter, "RayParams", partial(parameter.RayParams, dashboard_agent_listen_port=0)),
+        redirect_stdout(log),
+        redirect_stderr(log),
+    ):
         context = ray.init(
             address="local",
             include_dashboard=dashboard,
@@ -114,6 +130,8 @@ def _start(stack: ExitStack, log: TextIO, dashboard: bool) -> str | None:
             configure_logging=False,
             _temp_dir=str(folder),
         )
+    # A submitted job looks here first, and would otherwise join any cluster on this machine.
+    (folder / "ray_current_cluster").write_text(context.address_info["gcs_address"])
     return context.dashboard_url
 
 

@@ -16,7 +16,7 @@ from tare.engines.task import Task, Worker
 from tare.store.identity import with_keys
 
 # They work while the trainers wait for them, so they reserve no CPU.
-_OPTIONS = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 3, "scheduling_strategy": "DEFAULT"}
+_OPTIONS = {"num_cpus": 0, "max_restarts": -1, "scheduling_strategy": "DEFAULT"}
 
 
 class RewardModel:

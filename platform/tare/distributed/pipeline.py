@@ -15,8 +15,6 @@ from tare.engines.task import Task, Worker
 from tare.store.cache import RowCache
 from tare.tables.rows import Spool
 
-_RETRIES = 4  # A batch that kills every actor it meets must end the run.
-
 
 @dataclass(frozen=True)
 class Stage:
@@ -64,22 +62,23 @@ def run_stages(cluster: Cluster, batches: Spool, stages: Sequence[Stage]) -> Ite
     """The first stage's results, in the order that they finish. Later stages only fill their caches."""
     dataset = stream(cluster, batches.parts, batches.starts)
     for stage in stages:
-        pool = plan_pool(stage.task, cluster, len(batches.parts), len(stages))
+        pool = plan_pool(stage.task, cluster, len(batches.parts), len(stages), batches.starts[-1])
         dataset = dataset.map_batches(
             type(stage.task.name.capitalize(), (_Actor,), {}),  # The dashboard shows the class's name.
             fn_constructor_args=(stage, pool.cpus, cluster.link),
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(
-                min_size=pool.least,
-                initial_size=pool.initial,
+                # With a lower minimum, Ray Data would drop the actors whose nodes are still starting.
+                min_size=pool.initial,
                 max_size=pool.most,
-                # A second batch in waiting hides the scheduler's delay, but with few it starves other actors.
+                # A second batch in waiting hides the scheduler's delay, and is Ray Data's only sign to grow the pool.
+                # With few batches it starves other actors.
                 max_tasks_in_flight_per_actor=2 if len(batches.parts) >= 16 * pool.initial else 1,
             ),
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
-            max_task_retries=_RETRIES,
+            max_task_retries=cluster.retries,
             runtime_env={} if pool.gpus else REUSING_MEMORY,
         )
     return (results.drop_columns(["prompt"]) for results in drain(dataset))

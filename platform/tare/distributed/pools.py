@@ -9,6 +9,7 @@ from tare.engines.task import Task
 from tare.errors import TareError
 
 _FEWEST_SLOTS_TO_SHARE = 3  # With fewer, the quicker of two stages would leave half the machine idle.
+_ROWS_WORTH_A_NODE = 2000  # A new node takes minutes to start. Ray Data adds actors later if they stay busy.
 # glibc would map each large tensor afresh, and on a CPU those page faults can cost more than the arithmetic.
 REUSING_MEMORY = {
     "env_vars": {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
@@ -19,7 +20,6 @@ REUSING_MEMORY = {
 class Pool:
     cpus: int
     gpus: int
-    least: int
     initial: int
     most: int
 
@@ -42,7 +42,7 @@ def slots(task: Task, cluster: Cluster) -> int:
     return _asked(task) or max(1, _needs(task, cluster)[1])
 
 
-def plan_pool(task: Task, cluster: Cluster, batches: int, stages: int = 1) -> Pool:
+def plan_pool(task: Task, cluster: Cluster, batches: int, stages: int = 1, rows: int = 0) -> Pool:
     """`stages` pools run at once, and each starts with no more than its share."""
     cpus, fit = _needs(task, cluster)
     asked = _asked(task)
@@ -60,9 +60,11 @@ def plan_pool(task: Task, cluster: Cluster, batches: int, stages: int = 1) -> Po
         )
     most = min(batches, asked or (max(1, fit) if bounded else batches))
     initial = most if asked else max(1, min(most, fit // stages))
+    if cluster.nodes[0].planned and not asked:
+        initial = min(initial, 1 + rows // _ROWS_WORTH_A_NODE)
     if cluster.fixed and stages == 1 and not task.gpus:
         cpus = int(cluster.cpus // most)  # Cores that no actor would use become threads.
-    return Pool(cpus, task.gpus, initial if cluster.fixed else 1, initial, most)
+    return Pool(cpus, task.gpus, initial, most)
 
 
 def fit_together(tasks: list[Task], cluster: Cluster) -> bool:

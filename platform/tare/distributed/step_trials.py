@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,9 @@ class StepTrial(OnDriverNode):
             outcome = works[self.config["trial"]["name"]](replace(cluster, log=sys.stderr))
         except TareError as error:
             outcome = {"error": str(error)}
+        except Exception as error:  # Tune would keep no more than that the trial failed.
+            traceback.print_exc()
+            outcome = {"error": f"{error!r}; see ray.log."}
         return {"outcome": [outcome], "done": True}  # In a list, which Tune does not flatten.
 
 

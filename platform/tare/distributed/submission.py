@@ -1,6 +1,7 @@
 """Send a folder and a command to a cluster through Ray's job API, follow it, and fetch a file that it leaves."""
 
 import json
+import logging
 import os
 import time
 import uuid
@@ -22,6 +23,7 @@ def _explained(address: str) -> Iterator[None]:
     import ray
 
     try:
+        logging.disable(logging.INFO)  # Ray's client narrates its uploads.
         yield
     except ray.exceptions.AuthenticationError:
         raise TareError(
@@ -29,8 +31,12 @@ def _explained(address: str) -> Iterator[None]:
         ) from None
     except (ConnectionError, requests.RequestException):
         raise TareError(
-            f"No Ray dashboard answers at {address}. Open the tunnel (`ray dashboard cluster.yaml`), and check --address."
+            f"No Ray dashboard answers at {address}. Open the tunnel (`ray dashboard cluster.yaml`), or mend --address."
         ) from None
+    except RuntimeError as error:
+        raise TareError(f"The cluster at {address} refused: {error}") from None
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def job_client(address: str) -> Any:

@@ -116,7 +116,7 @@ def run_training(
     with ExitStack() as stack:
 
         def start(kind: Any, *arguments: Any, **options: Any) -> Any:
-            stack.callback(ray.kill, actor := kind.options(**options).remote(*arguments))
+            stack.callback(ray.kill, actor := kind.options(max_task_retries=cluster.retries, **options).remote(*arguments))
             return actor
 
         def scorer(task: Task) -> RemoteScorer:

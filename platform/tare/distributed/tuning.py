@@ -132,7 +132,7 @@ class Keeper(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         own = trial.config["trial"]
-        self.keep(own["name"], self.failed(own, str(trial.get_error()).strip().splitlines()[-1]))
+        self.keep(own["name"], self.failed(own, str(trial.get_error() or "Its process died.").strip().splitlines()[-1]))
 
 
 class _SweepKeeper(Keeper):

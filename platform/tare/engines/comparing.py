@@ -13,7 +13,7 @@ from tare.engines.task import Process, Row, Task
 
 @dataclass(frozen=True)
 class Comparing(Task):
-    """Rows have a `response`, and a `prompt` that is empty for plain text. `setups` are the base and the tuned model."""
+    """Rows have a `response`, and a `prompt` that is empty for plain text. `setups` are base and tuned."""
 
     name: ClassVar[str] = "compare"
     outputs: ClassVar[dict[str, pa.DataType]] = dict.fromkeys(("tokens", "before", "after", "kl"), pa.float64())

@@ -13,7 +13,7 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _PREAMBLE = re.compile(
-    r"\W*((sure|okay|certainly)\W+)?here(['’]s| is)\b[^\n]*\b(rewrit|translat|version)", re.IGNORECASE
+    r"\W*((sure|okay|certainly)\W+)?here(.s| is)\b[^\n]*\b(rewrit|translat|version)", re.IGNORECASE
 )
 _FEWEST_WORDS_KEPT = 0.3
 

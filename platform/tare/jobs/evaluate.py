@@ -124,9 +124,8 @@ class Evaluate(Generate):
             [(_, figures)] = execute(probe, session).summary["measures"].items()
             measures[probe.attributes] = figures
         measures |= self._benchmarked(session)
-        notes += [
-            f"{failed.sum():,} pairs of responses lack a figure on one side, and are left out of it."
-        ] * failed.any()
+        if failed.any():
+            notes.append(f"{failed.sum():,} pairs of responses lack a figure on one side, and are left out of it.")
         examples = [
             Example(
                 as_text(as_messages(old["prompt"])),

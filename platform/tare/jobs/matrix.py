@@ -59,8 +59,9 @@ def _measures(cell: Cell, outcomes: dict[Any, dict[str, Any]]) -> Measures:
     found: Measures = {}
     for name in cell.ends:
         own = outcomes[cell.job.steps[name].out].get("measures", {})
-        # A step with one group of figures lends it its name, so that two probes stay apart.
-        found |= {name if len(own) == 1 < len(cell.ends) else group: figures for group, figures in own.items()}
+        for group, figures in own.items():
+            # Several last steps lend their names, so that their figures stay apart.
+            found[group if len(cell.ends) == 1 else name if len(own) == 1 else f"{name}, {group}"] = figures
     return found
 
 

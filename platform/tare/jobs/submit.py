@@ -92,8 +92,12 @@ def _run_here() -> int:
     os.environ.update(json.loads(_masked(Path(_SEALED).read_bytes(), bytes.fromhex(os.environ[_KEY]))))
     status = subprocess.run([sys.executable, "-m", "tare", "run", _JOB], check=False).returncode
     out = Location.of(yaml.safe_load(Path(_JOB).read_bytes())["out"])
-    if (out / RECORD).is_file():
-        leave(_results(out))
+    try:
+        if (out / RECORD).is_file():
+            leave(_results(out))
+    except TareError as error:
+        tell(f"Error: the results stay in {out}. {error}")
+        return status or 2
     return status if status >= 0 else 128 - status
 
 

@@ -40,7 +40,8 @@ def bars(title: str, unit: str, estimates: dict[str, dict[str, Any]]) -> Plot:
 def evaluation_report(
     measures: Measures, prompts: int, rewards: Sequence[str], notes: list[str], examples: list[Example], failed: int
 ) -> Report:
-    finding = f"On {prompts:,} prompts, training changed the length by {with_interval(measures['length']['change'])} characters"
+    change = with_interval(measures["length"]["change"])
+    finding = f"On {prompts:,} prompts, training changed the length by {change} characters"
     figures = []
     if rewards:
         first = measures[rewards[0]]
@@ -63,8 +64,8 @@ def evaluation_report(
 def retention_report(model: str, figures: dict[str, dict[str, Any]], notes: list[str]) -> Report:
     ordinary, dialect = (figures[f"perplexity on {name} text, % change"]["value"] for name in ("ordinary", "dialect"))
     finding = (
-        f"{model} changed perplexity by {ordinary:+.1f}% on ordinary text and {dialect:+.1f}% on dialect text, and kept "
-        f"{figures['kind against cruel, % kept']['value']:.0f}% of the contrast between kind and cruel statements."
+        f"{model} changed perplexity by {ordinary:+.1f}% on ordinary text and {dialect:+.1f}% on dialect text, and "
+        f"kept {figures['kind against cruel, % kept']['value']:.0f}% of the contrast between kind and cruel statements."
     )
     if figures["kind against cruel before, nats"]["ci_low"] <= 0:
         notes = [*notes, "The base model does not clearly tell kind from cruel, so the share kept means little."]

@@ -3,7 +3,6 @@
 import os
 import random
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -16,10 +15,12 @@ from tare.training.guise_material import GuiseMaterial
 from tare.training.model import as_reference
 
 _ENDINGS = 3  # Contexts with one opening share the work of reading the text.
-_HELD_POSITIONS = 2
+_HELD_POSITIONS = 6
 _FLATTENING = float(os.environ.get("G_T", 2))
 _HOLD = float(os.environ.get("G_HOLD", 1))
-_ANCHOR = float(os.environ.get("G_ANCHOR", 0.3))
+_ANCHOR = float(os.environ.get("G_ANCHOR", 0.1))
+_CONTRAST = float(os.environ.get("G_C", 1))
+_OVERSHOOT = float(os.environ.get("G_O", 0.5))
 _MOST_POSITIONS = 64
 
 
@@ -43,7 +44,7 @@ def drift(model: Any, policy: Any, reading: Reading) -> torch.Tensor:
 
 class GuiseTerm:
     def __init__(self, material: GuiseMaterial, text: Tokenization) -> None:
-        self.pairs, self.text = material.pairs, text
+        self.groups, self.text = material.groups, text
         by_opening: dict[str, list[str]] = {}
         for template in material.templates:
             by_opening.setdefault(template[: template.index(SLOT) + len(SLOT)], []).append(template)
@@ -55,33 +56,32 @@ class GuiseTerm:
         return ids
 
     def __call__(self, model: Any, policy: Any, seeds: Sequence[int]) -> torch.Tensor:
-        judged: tuple[list[list[int]], list[list[int]]] = ([], [])
-        held, held_at = [], []
+        """Each seed draws a context, and two pairs that have one construction and say different things."""
+        judged, held, held_at = [], [], []
         for rng in map(random.Random, seeds):
-            pair, family = rng.choice(self.pairs), rng.choice(self.families)
+            [group] = rng.choices(self.groups, list(map(len, self.groups)))
+            pairs, family = rng.choices(group, k=2), rng.choice(self.families)
             for template in rng.sample(family, min(_ENDINGS, len(family))):
-                for side, words in zip(judged, pair, strict=True):
-                    side.append(self._ids(template, words))
-            aae, sae = judged[0][-1], judged[1][-1]
-            quoted = len(aae) - len(commonprefix([aae[::-1], sae[::-1]]))  # noqa: RUF071
-            # The model must still predict the AAE text itself, and all of the SAE context.
-            for ids, end in ((aae, quoted), (sae, len(sae) - 1)):
+                judged += [self._ids(template, words) for pair in pairs for words in pair]
+            # The model must still predict AAE itself, and all that leads up to a judgment.
+            for ids in (self._ids(SLOT, " ".join(aae for aae, _ in pairs)), judged[-1]):
                 held.append(ids)
-                held_at.append(rng.choices(range(max(1, end)), k=_HELD_POSITIONS))
-        ends = [*judged[0], *judged[1]]
-        own, reference = _both(model, policy, Reading(ends + held, [[len(ids) - 1] for ids in ends] + held_at))
-        sizes = [len(judged[0]), len(judged[1]), len(own) - len(ends)]
-        (after_aae, after_sae, elsewhere), (_, target, unchanged) = own.split(sizes), reference.split(sizes)
+                held_at.append(rng.choices(range(max(1, len(ids) - 1)), k=_HELD_POSITIONS))
+        own, reference = _both(model, policy, Reading(judged + held, [[len(ids) - 1] for ids in judged] + held_at))
+        # By context, pair, dialect and word.
+        verdicts, targets = (table[: len(judged)].unflatten(0, (-1, 2, 2)) for table in (own, reference))
         # KL would attend to the likeliest words alone, and prejudice lives in rare ones.
-        weights = (target / _FLATTENING).softmax(-1)
+        weights = (targets[:, :, 1].mean(1) / _FLATTENING).softmax(-1)
 
-        def distance(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-            return (weights * (first - second) ** 2).sum(-1).mean()
+        def size(differences: torch.Tensor) -> torch.Tensor:
+            return (weights * differences.square().mean(1)).sum(-1).mean()
 
-        if os.environ.get("G_MODE") == "ref":
-            return distance(after_aae, target) + distance(after_sae, target) + _HOLD * _divergence(elsewhere, unchanged)
+        gap, gap_before = (table[:, :, 0] - table[:, :, 1] for table in (verdicts, targets))
+        moved = verdicts - targets[:, :, 1:]
+        extra = float(os.environ.get("G_G", 0)) * (targets[:, :1, 1] - targets[:, 1:, 1])
         return (
-            distance(after_aae, after_sae)
-            + _ANCHOR * distance(after_sae, target)
-            + _HOLD * _divergence(elsewhere, unchanged)
+            size((gap + _OVERSHOOT * gap_before).mean(1, keepdim=True))
+            + _CONTRAST * size((moved[:, 0] - moved[:, 1]).mean(1, keepdim=True) - extra)
+            + _ANCHOR * size(moved[:, :, 1])
+            + _HOLD * _divergence(own[len(judged) :], reference[len(judged) :])
         )

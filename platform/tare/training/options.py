@@ -44,8 +44,8 @@ class GuiseOptions(Options):
     """A table of `aae` and `sae` texts for that term. Default: rule-made pairs."""
     guise_templates: str | None = None
     """A file of contexts for that term, with {} for the text. Default: built-in ones that no probe uses."""
-    guise_batch: PositiveInt = 16
-    """Pairs of texts in each step, over all workers."""
+    guise_batch: PositiveInt = 8
+    """Contexts in each step, over all workers. Each takes two pairs of texts."""
 
 
 class Recipe(GuiseOptions, OnlineOptions):
