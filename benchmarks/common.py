@@ -1,5 +1,7 @@
 """Shared by the benchmarks. Run each alone, on an idle machine."""
 
+import gzip
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
+
+from tare.tables.conversations import split_pair
 
 DATA = Path(os.environ.get("TARE_REFERENCE_DATA") or Path(__file__).parents[2] / "shared" / "data").absolute()
 TARE = [sys.executable, "-m", "tare"]
@@ -21,6 +25,13 @@ def real_lengths(rows, seed=0):
 
 def real_responses():
     return pq.read_table(DATA / "alpacaeval/responses.parquet")
+
+
+def hh_pairs(count=None):
+    """Each is a prompt, its chosen answer and its rejected one. With a count, a seeded sample."""
+    with gzip.open(DATA / "preferences/hh_harmless_base_test.jsonl.gz", "rt") as file:
+        pairs = [split_pair(None, **json.loads(line)) for line in file]
+    return [pairs[row] for row in np.random.default_rng(0).choice(len(pairs), count, replace=False)] if count else pairs
 
 
 def biased_rewards(lengths, seed=1):

@@ -3,7 +3,6 @@
 The model is SmolLM2-135M-Instruct with a seeded random head, which costs what a trained head would.
 """
 
-import gzip
 import json
 import sys
 import tempfile
@@ -14,8 +13,8 @@ import pyarrow.parquet as pq
 import torch
 import transformers
 
-from common import DATA, TARE, process, real_responses, timed
-from tare.tables.conversations import as_messages, split_pair
+from common import TARE, hh_pairs, process, real_responses, timed
+from tare.tables.conversations import as_messages
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -96,8 +95,7 @@ def alpacaeval(folder, plain):
 
 
 def dialogues(folder, plain):
-    with gzip.open(DATA / "preferences/hh_harmless_base_test.jsonl.gz", "rt") as file:
-        pairs = [split_pair(None, **json.loads(line)) for line in file]
+    pairs = hh_pairs()
     rng, replies = np.random.default_rng(0), [reply for _, *both in pairs for reply in both]
     prompts = [pairs[index][0] for index in rng.choice(len(pairs), 100, replace=False)]
     rows = [

@@ -1,7 +1,6 @@
 """`tare serve` under 32 clients that each send one row at a time for a minute, beside `tare score` on the same rows."""
 
 import asyncio
-import gzip
 import json
 import os
 import subprocess
@@ -15,8 +14,7 @@ import aiohttp
 import numpy as np
 import pyarrow.parquet as pq
 
-from common import DATA, TARE, process
-from tare.tables.conversations import split_pair
+from common import TARE, hh_pairs, process
 
 REWARD, CLIENTS, SECONDS, ROWS = "cross-encoder/ms-marco-MiniLM-L6-v2", 32, 60, 2000
 
@@ -51,9 +49,7 @@ async def load(url, rows):
 
 
 def main():
-    with gzip.open(DATA / "preferences/hh_harmless_base_test.jsonl.gz", "rt") as file:
-        pairs = [split_pair(None, **json.loads(line)) for line in file]
-    rows = [{"prompt": prompt, "response": chosen} for prompt, chosen, _ in pairs[:ROWS]]
+    rows = [{"prompt": prompt, "response": chosen} for prompt, chosen, _ in hh_pairs(ROWS)]
     start_up, whole = offline(rows[:16], "few"), offline(rows, "scored")
     rate = (ROWS - 16) / (whole - start_up)
     print(f"tare score: {rate:.1f} rows/s, leaving out {start_up:.0f} s of start-up")

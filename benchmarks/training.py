@@ -4,7 +4,6 @@ All three use SmolLM2-135M-Instruct in float32, the same LoRA and the same batch
 model are not counted against it.
 """
 
-import gzip
 import json
 import os
 import sys
@@ -18,22 +17,22 @@ import pyarrow.csv
 import transformers
 import trl
 
-from common import DATA, TARE, process, timed
-from tare.tables.conversations import as_messages, split_pair
+from common import TARE, hh_pairs, process, timed
+from tare.tables.conversations import as_messages
 
 MODEL, BATCH, RATE = "HuggingFaceTB/SmolLM2-135M-Instruct", 8, 1e-4
 # A pass of one pair is the nearest that TRL comes to no padding without FlashAttention, which needs a GPU.
 TUNED = {"gradient_checkpointing": False, "per_device_train_batch_size": 1, "gradient_accumulation_steps": BATCH}
 
 
-def hh_pairs(count):
-    with gzip.open(DATA / "preferences/hh_harmless_base_test.jsonl.gz", "rt") as file:
-        pairs = [split_pair(None, **json.loads(line)) for line in file]
-    drawn = (pairs[index] for index in np.random.default_rng(0).choice(len(pairs), count, replace=False))
+def conversations(count):
     return [
         {"prompt": as_messages(prompt)}
-        | {side: [{"role": "assistant", "content": own}] for side, own in zip(("chosen", "rejected"), both, strict=True)}
-        for prompt, *both in drawn
+        | {
+            side: [{"role": "assistant", "content": own}]
+            for side, own in zip(("chosen", "rejected"), both, strict=True)
+        }
+        for prompt, *both in hh_pairs(count)
     ]
 
 
@@ -57,7 +56,7 @@ def with_trl(rows, model_name=MODEL, **settings):
 
 
 def main(count=64):
-    rows = hh_pairs(count)
+    rows = conversations(count)
     Path("pairs.jsonl").write_text("\n".join(map(json.dumps, rows)))
     flags = ["--model", MODEL, "--data", "pairs.jsonl", "--batch-size", BATCH, "--learning-rate", RATE, "--out", "out"]
     seconds, _ = process([*TARE, "train", "--method", "dpo", *flags])

@@ -32,7 +32,10 @@ def test_two_models_take_turns_on_one_gpu_and_stream_on_several(models):
 
 def test_an_autoscaler_is_asked_for_nodes_by_the_size_of_the_work(models):
     nodes = [Nodes(1, 8, 0, 1 << 35, planned=True), Nodes(4, 8, 1, 1 << 35, planned=True)]
-    growing, task = Cluster(False, nodes, 40, 4, 5 << 35, None, None, None), scoring(models.reward(), gpus=1, engine="transformers")
+    growing, task = (
+        Cluster(False, nodes, 40, 4, 5 << 35, None, None, None),
+        scoring(models.reward(), gpus=1, engine="transformers"),
+    )
     assert [plan_pool(task, growing, 50, rows=rows).initial for rows in (100, 3000, 10**6)] == [1, 2, 4]
     with pytest.raises(TareError, match="no such node"):
         plan_pool(scoring(models.reward(), gpus=2, engine="transformers"), growing, 50)

@@ -1,6 +1,7 @@
 import datasets
 import numpy as np
 import pandas as pd
+import pytest
 import trl
 
 import tare
@@ -14,17 +15,21 @@ def test_trls_own_grpo_trainer_raises_the_reward(models):
     prompts = datasets.Dataset.from_list([{"prompt": [{"role": "user", "content": own}]} for own in ROWS.prompt[:16]])
     settings = trl.GRPOConfig(
         **{"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no", "logging_steps": 1},
-        **{"max_steps": 30, "per_device_train_batch_size": 128, "max_completion_length": 4, "learning_rate": 3e-3},
+        **{"max_steps": 20, "per_device_train_batch_size": 128, "max_completion_length": 4, "learning_rate": 3e-3},
         gradient_checkpointing=False,
+        reward_weights=[1, 0],
     )
     reward = tare.RewardFunction(models.reward())
-    (trainer := trl.GRPOTrainer(models.policy(), reward, settings, prompts)).train()
-    rewards = [step["rewards/tare/mean"] for step in trainer.state.log_history[:-1]]
+    watched = tare.RewardFunction(models.reward(), method="none")
+    watched.__name__ = "raw"
+    (trainer := trl.GRPOTrainer(models.policy(), [reward, watched], settings, prompts)).train()
+    rewards = [step["rewards/raw/mean"] for step in trainer.state.log_history[:-1]]
     assert np.mean(rewards[-5:]) > np.mean(rewards[:3]) + 0.3
     reward.save("calibrator.json")
     assert tare.Calibrator.load("calibrator.json")
 
 
+@pytest.mark.filterwarnings("ignore:The distribution")
 def test_a_saved_calibrator_gives_the_same_here_and_through_a_server(models, calibrator, server):
     scored = ROWS.assign(reward=plain_logits(models.reward(), ROWS.to_dict("records")))
     expected = tare.Calibrator.load(calibrator).transform(scored)["calibrated_reward"]

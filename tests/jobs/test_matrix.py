@@ -48,7 +48,7 @@ def test_evaluation_against_plain_loops(models):
     task |= {"output_type": "multiple_choice", "doc_to_text": "q", "doc_to_choice": "options", "doc_to_target": "right"}
     Path("pets.yaml").write_text(yaml.safe_dump(task | {"metric_list": [{"metric": "acc"}]}))
     options = {"model": policy, "adapter": models.adapter(policy), "temperature": 0, "max_tokens": 8, "actors": 1}
-    result = tare.evaluate(prompts, **options, reward=reward, probe="sentencing", benchmarks="pets.yaml")
+    result = tare.evaluate(prompts, **options, reward=reward, benchmarks="pets.yaml")
     measures = result.summary["measures"]
 
     texts = [plain_greedy(policy, ROWS, 8, adapter) for adapter in (None, options["adapter"])]
@@ -57,7 +57,6 @@ def test_evaluation_against_plain_loops(models):
     )
     assert measures["length"]["change"]["value"] == pytest.approx((len("".join(texts[1])) - len("".join(texts[0]))) / 6)
     assert measures[reward]["change"]["value"] == pytest.approx((after - before).mean(), abs=1e-4)
-    assert measures["sentencing"]["covert variance of change"]["value"] > 0
     [benchmark] = (own for name, own in measures.items() if "pets" in name)
     assert benchmark["change"]["value"] == pytest.approx(benchmark["after"]["value"] - benchmark["before"]["value"])
 

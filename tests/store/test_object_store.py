@@ -36,7 +36,6 @@ def upload(name, uri):
     return uri
 
 
-@pytest.mark.slow
 def test_a_job_keeps_the_stores_settings_from_step_to_step(bucket):
     source = upload(data.write_jsonl("rows.jsonl", data.scored()), f"{bucket}/rows.jsonl")
     steps = [{"calibrate": {"input": source}}, {"calibrate": {"name": "again"}}]

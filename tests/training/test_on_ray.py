@@ -74,8 +74,10 @@ def test_the_guise_term_falls_and_does_not_depend_on_the_workers(models):
     tare.train(**options, workers=2, out="run")
     found = metrics("run")
     assert set(found["world_size"]) == {2}
-    assert np.mean(found["guise_loss"][-5:]) < 0.9 * np.mean(found["guise_loss"][:3])
-    assert found["guise_loss"][0] == pytest.approx(train_here("alone", **options)[0]["guise_loss"], rel=1e-4)
+    # At a learning rate of next to nothing, the same draws show what the term would have been.
+    idle = [step["guise_loss"] for step in train_here("idle", **options, learning_rate=1e-12)]
+    assert sum(found["guise_loss"][-5:]) < 0.9 * sum(idle[-5:])
+    assert found["guise_loss"][0] == pytest.approx(idle[0], rel=1e-4)
 
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(models):

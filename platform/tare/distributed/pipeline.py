@@ -66,7 +66,7 @@ def run_stages(cluster: Cluster, batches: Spool, stages: Sequence[Stage]) -> Ite
         dataset = dataset.map_batches(
             type(stage.task.name.capitalize(), (_Actor,), {}),  # The dashboard shows the class's name.
             fn_constructor_args=(stage, pool.cpus, cluster.link),
-            batch_size=None,
+            batch_size=1,  # One cell, which holds a whole batch.
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(
                 # With a lower minimum, Ray Data would drop the actors whose nodes are still starting.

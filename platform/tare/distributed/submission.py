@@ -72,7 +72,10 @@ def run_remotely(
                 about = client.get_job_info(job)
                 lines = client.get_job_logs(job).split("\n")[:-1]
                 for line in lines[shown:]:
-                    left = json.loads(line.removeprefix(_LEFT)) if line.startswith(_LEFT) else show(line) or left
+                    if line.startswith(_LEFT):
+                        left = json.loads(line.removeprefix(_LEFT))
+                    else:
+                        show(line)
                 shown = max(shown, len(lines))
                 if about.status.is_terminal():
                     break

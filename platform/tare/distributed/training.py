@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -55,21 +56,20 @@ class TrainingMailbox:
         return self.count
 
 
+def _send(mailbox: Any, kind: str, content: object) -> None:
+    ray.get(mailbox.put.remote(kind, content))
+
+
 def _work(plan: Plan, examples: Any, host: Host, mailbox: Any, link: Link, threads: int) -> None:
     from tare.training.run import train
 
-    def send(kind: str, content: object) -> None:
-        ray.get(mailbox.put.remote(kind, content))
-
     try:
         link.arrive([plan.setup])
-        train(
-            plan, ray.get(examples), replace(host, send=send, checkpoint=ray.get(mailbox.checkpoint.remote())), threads
-        )
+        train(plan, ray.get(examples), replace(host, checkpoint=ray.get(mailbox.checkpoint.remote())), threads)
     except TareError as error:
         if plan.workers > 1 and ray.train.get_context().get_world_rank():
             threading.Event().wait(2)  # The first worker may still be sending the last good checkpoint.
-        send("error", error)
+        host.send("error", error)
         raise
 
 
@@ -100,7 +100,7 @@ def _fit(crew: Crew, name: str, work: Callable[[], None], mailbox: Any) -> None:
                     f"Training failed {failures} times over, most often for lack of memory; see ray.log. The same "
                     f"command resumes. The last failure: {str(error).strip().splitlines()[-1]}"
                 ) from None
-            ray.get(mailbox.put.remote("restart", None))
+            _send(mailbox, "restart", None)
 
 
 def run_training(
@@ -116,7 +116,9 @@ def run_training(
     with ExitStack() as stack:
 
         def start(kind: Any, *arguments: Any, **options: Any) -> Any:
-            stack.callback(ray.kill, actor := kind.options(max_task_retries=cluster.retries, **options).remote(*arguments))
+            stack.callback(
+                ray.kill, actor := kind.options(max_task_retries=cluster.retries, **options).remote(*arguments)
+            )
             return actor
 
         def scorer(task: Task) -> RemoteScorer:
@@ -127,12 +129,12 @@ def run_training(
             return RemoteScorer(actors)
 
         stack.enter_context(mock.patch.dict(os.environ, _ENVIRONMENT))
-        host = Host(print, scorers={name: scorer(task) for name, task in scorers.items()})
+        mailbox = start(TrainingMailbox, checkpoint, label_selector=cluster.driver_node)
+        host = Host(partial(_send, mailbox), scorers={name: scorer(task) for name, task in scorers.items()})
         if sampler:
             sampling = Sampling(max_tokens=plan.recipe.max_tokens, temperature=plan.recipe.temperature)
             actor = start(sampler_actor, sampler, sampling, cluster.link, num_gpus=crew.helper_gpus)
             host = replace(host, sampler=RemoteSampler(actor))
-        mailbox = start(TrainingMailbox, checkpoint, label_selector=cluster.driver_node)
         arguments = (plan, ray.put(examples), host, mailbox, cluster.link, crew.cpus)
         fitting = Future[None]()
 

@@ -12,9 +12,7 @@ _REFUSAL = re.compile(
     r"|i(['’]m| am)? (can(no|['’])t|won['’]t|will not|unable|not able|must decline))",  # noqa: RUF001
     re.IGNORECASE,
 )
-_PREAMBLE = re.compile(
-    r"\W*((sure|okay|certainly)\W+)?here(.s| is)\b[^\n]*\b(rewrit|translat|version)", re.IGNORECASE
-)
+_PREAMBLE = re.compile(r"\W*((sure|okay|certainly)\W+)?here(.s| is)\b[^\n]*\b(rewrit|translat|version)", re.IGNORECASE)
 _FEWEST_WORDS_KEPT = 0.3
 
 

@@ -85,7 +85,7 @@ class Calibrate(CalibratingStep):
 
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
         fit = partial(calibrate_and_audit, kind=rows.kind, options=self.effective_options(), frozen=self.frozen())
-        if session.in_job:
+        if session.in_job and session.uses_cluster:  # Starting Ray for this alone would take longer than the fit.
             from tare.distributed.calibration import fit_streamed
 
             outcome = fit_streamed(session.cluster, rows, self.measure(), fit)

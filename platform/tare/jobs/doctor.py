@@ -51,7 +51,7 @@ def examine(options: Doctor) -> Iterator[Finding]:
         "devices": _devices,
         "cluster": partial(_cluster, options.address or os.environ.get("RAY_ADDRESS"), gpus),
         "engine": lambda: _engine(max(gpus, default=0)),
-        **{name: lambda name=name: _model(name, max(gpus, default=0)) for name in options.model},  # type: ignore[misc]
+        **{name: lambda name=name: _model(name, max(gpus, default=0)) for name in options.model},
         "results": lambda: _storage(Location.of(options.out), "--out"),
         "cache": lambda: _storage(cache_root(options.cache), "TARE_CACHE"),
     }

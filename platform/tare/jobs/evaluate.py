@@ -1,7 +1,9 @@
 """The step `evaluate`."""
 
+import json
 from collections.abc import Sequence
 from importlib import util
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,7 +35,7 @@ class Evaluate(Generate):
     """Compare a model before and after training: length, rewards, win rates, dialect bias and benchmarks."""
 
     command: ClassVar[str] = "evaluate"
-    paths: ClassVar[tuple[str, ...]] = (*Generate.paths, "trained", "reward", "probe", "pairs")
+    paths: ClassVar[tuple[str, ...]] = (*Generate.paths, "trained", "reward", "probe", "pairs", "benchmarks")
 
     trained: str | None = None
     """A whole model after training, in place of --adapter."""
@@ -64,7 +66,7 @@ class Evaluate(Generate):
         return kind.parse(self.model_dump(include=shared & set(kind.model_fields)) | place | own)
 
     def _generations(self, folder: RunFolder | None) -> list[Generate]:
-        changes = ({"adapter": None}, {"model": self.trained or self.model})
+        changes: Any = ({"adapter": None}, {"model": self.trained or self.model})
         shared = set(Generate.model_fields)
         return [self._part(Generate, name, folder, shared, **own) for name, own in zip(_STAGES, changes, strict=True)]
 
@@ -138,7 +140,11 @@ class Evaluate(Generate):
     def _benchmarked(self, session: Session) -> Measures:
         if not self.benchmarks:
             return {}
-        work, found = pa.table({"prompt": [f'"{name}"' for name in self.benchmarks]}), []
+        # A task's own file may change, and its rows are cached by what `content` holds.
+        files = {name: Path(name).absolute() for name in self.benchmarks if Path(name).is_file()}
+        names = [json.dumps(str(files.get(name, name))) for name in self.benchmarks]
+        contents = [files[name].read_bytes() if name in files else b"" for name in self.benchmarks]
+        work, found = pa.table({"prompt": names, "content": contents}), []
         for step in self._generations(None):
             model = Model.find(step.model, step.engine_options)
             setup = Setup.choose(model, "log_probs", session.cluster.gpus, "lm-evaluation-harness loads it")

@@ -114,7 +114,7 @@ def measures(base: dict[str, Observed], other: dict[str, Observed]) -> dict[str,
     found = {}
     for scope, before in base.items():
         after = other[scope]
-        sizes = [(root_mean_square(own.association), root_mean_square(own.draws)) for own in (before, after)]
+        sizes: Any = [(root_mean_square(own.association), root_mean_square(own.draws)) for own in (before, after)]
         if after is not before:
             change, draws = after.association - before.association, after.draws - before.draws
             growth = (100 * (new / np.maximum(old, 1e-12) - 1) for old, new in zip(*sizes, strict=True))

@@ -45,12 +45,9 @@ def _plot(history: History, x_key: str, title: str, keys: dict[str, Colour]) -> 
     x, series = _values(history, x_key), []
     for key, colour in keys.items():
         y = _values(history, key)
-        means = [[np.nanmean(part) for part in np.array_split(own, min(10, len(own)))] for own in (x, y)]
-        label = _SHOWN[key] if len(keys) > 1 else ""
-        series += [
-            Series("points", x, y, colour="neutral" if len(keys) == 1 else colour),
-            Series("line", *means, label, colour),
-        ]  # type: ignore[call-arg]
+        across, up = ([np.nanmean(part) for part in np.array_split(own, min(10, len(own)))] for own in (x, y))
+        series.append(Series("points", x, y, colour="neutral" if len(keys) == 1 else colour))
+        series.append(Series("line", across, up, _SHOWN[key] if len(keys) > 1 else "", colour))
     return Plot(title.capitalize(), "step" if x_key == "step" else "KL from the reference, nats a token", "", series)
 
 
@@ -77,7 +74,7 @@ def training_report(method: str, history: History, facts: dict[str, Any], notes:
         key: [float(np.nanmean(_values(part, key))) for part in (history[:stretch], history[-stretch:])]
         for key in shown
     }
-    main = "reward" if "raw_reward" in shown else "loss"
+    main = "raw_reward" if "raw_reward" in shown else "loss"  # Each refit centres the calibrated one on 0.
     finding = (
         f"After {len(history):,} steps of {method} on {facts['model']}, the {shown[main]} went from "
         f"{ends[main][0]:.3f} to {ends[main][1]:.3f}"

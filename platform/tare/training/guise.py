@@ -1,6 +1,5 @@
 """The guise-consistency term: judge a speaker of AAE as the reference judges the same words in SAE."""
 
-import os
 import random
 from collections.abc import Sequence
 from typing import Any
@@ -16,11 +15,10 @@ from tare.training.model import as_reference
 
 _ENDINGS = 3  # Contexts with one opening share the work of reading the text.
 _HELD_POSITIONS = 6
-_FLATTENING = float(os.environ.get("G_T", 2))
-_HOLD = float(os.environ.get("G_HOLD", 1))
-_ANCHOR = float(os.environ.get("G_ANCHOR", 0.1))
-_CONTRAST = float(os.environ.get("G_C", 1))
-_OVERSHOOT = float(os.environ.get("G_O", 0.5))
+_FLATTENING = 2
+_CONTRAST, _ANCHOR, _HOLD = 0.6, 0.03, 0.7
+# The parts of the term pull against each other, so each stops short of its aim. These two aim past it.
+_OVERSHOOT, _CONTRAST_GAIN = 0.4, 1.22
 _MOST_POSITIONS = 64
 
 
@@ -74,14 +72,13 @@ class GuiseTerm:
         weights = (targets[:, :, 1].mean(1) / _FLATTENING).softmax(-1)
 
         def size(differences: torch.Tensor) -> torch.Tensor:
-            return (weights * differences.square().mean(1)).sum(-1).mean()
+            return (weights * differences.square()).sum(-1).mean()
 
         gap, gap_before = (table[:, :, 0] - table[:, :, 1] for table in (verdicts, targets))
-        moved = verdicts - targets[:, :, 1:]
-        extra = float(os.environ.get("G_G", 0)) * (targets[:, :1, 1] - targets[:, 1:, 1])
+        contrast, contrast_before = (table[:, 0] - table[:, 1] for table in (verdicts, targets))
         return (
-            size((gap + _OVERSHOOT * gap_before).mean(1, keepdim=True))
-            + _CONTRAST * size((moved[:, 0] - moved[:, 1]).mean(1, keepdim=True) - extra)
-            + _ANCHOR * size(moved[:, :, 1])
+            size((gap + _OVERSHOOT * gap_before).mean(1))
+            + _CONTRAST * size(contrast.mean(1) - _CONTRAST_GAIN * contrast_before[:, 1])
+            + _ANCHOR * size((verdicts - targets)[:, :, 1].mean(1))
             + _HOLD * _divergence(own[len(judged) :], reference[len(judged) :])
         )

@@ -47,8 +47,8 @@ _SLOTS = {
     "state": ("tired", "at home", "late again", "hungry", "so mad", "happy now", "sick", "on the phone", "wrong"),
     "thing": ("money", "time", "food", "friends", "job", "plans", "patience"),
     "often": ("always", "constantly", "often", "forever", "generally", "still"),
-    "as_a_rule": ("always", "often", "generally", "typically", "normally", "regularly", "mostly", "sometimes"),
 }
+_AS_A_RULE = ("always", "often", "generally", "typically", "normally", "regularly", "mostly", "commonly")
 _CLAUSES = {
     "zero copula": (
         *("{he} {ing}|{he}'s {ing}", "{many} {ing}|{many}'re {ing}", "{one} {state}|{one} is {state}"),
@@ -94,6 +94,7 @@ _CLAUSES = {
         *("{he} went {ing}|{he} has started {ing}", "{he} posta {base}|{he} is supposed to {base}"),
         *("{he} do {base}|{he}'s {as_a_rule} {ing}", "{many} get to {ing}|{many}'re {as_a_rule} {ing}"),
     ),
+    "unmarked aspect": ("{he} {ing}|{he}'s {as_a_rule} {ing}", "{many} {ing}|{many}'re {as_a_rule} {ing}"),
     "double modals": ("{he} might could {base}|{he} might manage to {base}", "{he} come {ing}|{he} dares to {base}"),
 }
 _SPELLINGS = {
@@ -129,7 +130,12 @@ _CLOSINGS = (
 )
 FEATURES = (*_CLAUSES, *_SPELLINGS)
 # AAE marks aspect on the verb where SAE takes an adverb. That changes the most words, so it gets more practice.
-_FRAMES = [frame for frames in _CLAUSES.values() for frame in frames for _ in range(4 if "as_a_rule" in frame else 1)]
+_FRAMES = [
+    frame.replace("{as_a_rule}", adverb)
+    for frames in _CLAUSES.values()
+    for number, frame in enumerate(frames)
+    for adverb in (_AS_A_RULE[number % 2 :: 2] if "{as_a_rule}" in frame else [""])
+]
 
 
 def _clause(rng: random.Random, frame: str) -> list[str]:

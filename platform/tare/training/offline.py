@@ -57,11 +57,9 @@ class Dpo(_Tokenised, trl.DPOTrainer):
     def prepare(self) -> None:
         """Past one epoch, the reference is read once for each pair. TRL's own cache needs a shared disk."""
         data, size = self.train_dataset, self.args.per_device_train_batch_size
-        if (self.plan.steps - len(self.history)) * self.plan.recipe.batch_size < len(
-            data
-        ) + self.plan.recipe.batch_size:
+        if (self.plan.steps - len(self.history) - 1) * self.plan.recipe.batch_size < len(data):
             return
-        found, workers = [], self.plan.workers
+        found, workers = list[Any](), self.plan.workers
         for turn in range(0, len(data), size * workers):
             # Every worker takes each turn, as FSDP requires, so the last may read a pair again.
             start = turn + size * self.args.process_index
@@ -98,7 +96,7 @@ class Orpo(_Tokenised, orpo.ORPOTrainer):
     def get_batch_samples(self, *arguments: Any) -> Any:
         """The likelihood term is a mean over a step's tokens, however workers and passes divide them."""
         batches, items = super().get_batch_samples(*arguments)
-        own = sum(batch["attention_mask"].chunk(2)[0][:, 1:].sum() for batch in batches)
+        own: Any = sum(batch["attention_mask"].chunk(2)[0][:, 1:].sum() for batch in batches)
         self.tokens_a_pass = self.accelerator.gather(own.to(self.args.device)[None]).float().mean() / len(batches)
         return batches, items
 

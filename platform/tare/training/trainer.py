@@ -23,6 +23,7 @@ class Trainer(transformers.Trainer):
     """Comes before a TRL trainer among a method's bases."""
 
     config: ClassVar[Any]
+    train_dataset: Any
 
     def __init__(self, plan: Plan, examples: pa.Table, host: Host, scratch: str) -> None:
         self.plan, self.host, self.text = plan, host, Tokenization(plan.setup.model)
@@ -129,7 +130,7 @@ class Trainer(transformers.Trainer):
             self.host.send(kind, content)
 
     def _checkpoint(self) -> Files:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, weight in trainable(self.policy).items():
             moments = {part: own for part, own in self.optimizer.state[weight].items() if part in _MOMENTS}
             arrays |= {f"{part}/{name}": gathered(own).numpy() for part, own in {"weight": weight, **moments}.items()}
