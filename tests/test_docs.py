@@ -27,11 +27,12 @@ def test_python_examples(code):
     exec(code, {})
 
 
+@pytest.mark.slow
 def test_commands_and_job_files(cluster, command, capsys):
     from tare.cli.main import tare as cli
 
     command("init")
-    for block in blocks("sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing"))):
+    for block in blocks("sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing", "training"))):
         for line in block.splitlines():
             assert cli(shlex.split(line)[1:], standalone_mode=False) == 0
             assert "report.html" in capsys.readouterr().out
