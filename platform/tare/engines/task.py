@@ -1,8 +1,10 @@
 """A unit of model work that an actor can load and run: a table in, a table out."""
 
+import gc
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -57,6 +59,18 @@ class Task(ABC):
         return min(1 << 20, max(16_000, int(4e12 / work))), 4096
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Importing torch and transformers makes a million objects and no garbage. Looking for some costs seconds."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def prepare_process(threads: int | None) -> None:
     import torch
     import transformers
@@ -70,9 +84,10 @@ class Worker:
     """A loaded task. A row that fails gets its reason and nulls, and takes no other row with it."""
 
     def __init__(self, task: Task, threads: int | None) -> None:
-        if task.setups:
-            prepare_process(threads)
-        self.process = task.load()
+        with loading():
+            if task.setups:
+                prepare_process(threads)
+            self.process = task.load()
         self.schema = pa.schema({KEY: pa.binary(16), **task.outputs, "error": pa.string()})
 
     def __call__(self, work: pa.Table) -> pa.Table:

@@ -14,6 +14,7 @@ from tare.engines.options import EngineOptions
 from tare.engines.scorers import Scorer
 from tare.engines.scoring import Scoring
 from tare.engines.setup import Model, Setup
+from tare.engines.task import loading
 from tare.errors import TareError
 from tare.features.text import TEXT_FEATURES
 from tare.files import Location
@@ -165,7 +166,9 @@ class Train(_Policy, Recipe, Step):
 
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
         from tare.distributed.crew import plan_crew
-        from tare.engines.tokenization import Tokenization
+
+        with loading():
+            from tare.engines.tokenization import Tokenization
 
         model, scorers, online = self.policy(), self._scorers(), METHODS[self.method].online
         examples = encode(rows, self, Tokenization(model))
