@@ -30,8 +30,8 @@ def label_report(
             }
     count, gaps = rules[rule]["prompts"], {name: own["length_gap"] for name, own in rules.items()}
     finding = (
-        f"{count:,} {'pairs' if select == 'pairs' else 'best responses'} by the {rule} reward. The best is longer than "
-        f"the worst by {gaps[rule]['value']:+,.0f} characters"
+        f"{count:,} {'pairs' if select == 'pairs' else 'best responses'} by the {rule} reward. The length gap from "
+        f"worst to best is {gaps[rule]['value']:+,.0f} characters"
     )
     finding += f", against {gaps['raw']['value']:+,.0f} by the raw reward." if rule != "raw" and "raw" in gaps else "."
     rows = [
