@@ -62,7 +62,7 @@ def run_stages(cluster: Cluster, batches: Spool, stages: Sequence[Stage]) -> Ite
     """The first stage's results, in the order that they finish. Later stages only fill their caches."""
     dataset = stream(cluster, batches.parts, batches.starts)
     for stage in stages:
-        pool = plan_pool(stage.task, cluster, len(batches.parts), len(stages), batches.starts[-1])
+        pool = plan_pool(stage.task, cluster, len(batches.parts), len(stages), batches.count)
         dataset = dataset.map_batches(
             type(stage.task.name.capitalize(), (_Actor,), {}),  # The dashboard shows the class's name.
             fn_constructor_args=(stage, pool.cpus, cluster.link),
