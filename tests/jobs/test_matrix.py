@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import ray
 import yaml
 
 import tare
@@ -89,6 +90,7 @@ def test_a_matrix_shares_its_steps_pools_its_seeds_and_outlives_a_failed_cell(mo
     assert (runs.label.nunique(), runs.train.nunique()) == (1, 4)
     assert list(runs.error.str.contains("limit of 16 tokens", na=False)) == [False, False, True, True]
     assert result.summary["failed"] == 2
+    assert [own for own in ray.util.placement_group_table().values() if own["state"] == "CREATED"] == []
 
     each = [json.loads(Path(folder, "summary.json").read_text())["measures"]["sentencing"] for folder in runs.probe[:2]]
     pooled = result.summary["cells"][0]["measures"]["sentencing"]["covert RMS"]["value"]

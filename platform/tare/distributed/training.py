@@ -39,6 +39,7 @@ _ENVIRONMENT = {
 class TrainingMailbox:
     def __init__(self, checkpoint: bytes | None) -> None:
         self.latest, self.count = checkpoint, 0
+        self.groups: dict[Any, Any] = {}
         self.letters: asyncio.Queue[tuple[str, Any]] = asyncio.Queue(8)
 
     async def put(self, kind: str, content: Any) -> None:
@@ -55,6 +56,14 @@ class TrainingMailbox:
     async def checkpoints(self) -> int:
         return self.count
 
+    async def note(self, group: Any) -> None:
+        self.groups[group.id] = group
+
+    async def release(self) -> None:
+        """Ray Train may keep its workers' resources for good, if the Tune trial that it ran in ends too soon."""
+        for group in self.groups.values():
+            ray.util.remove_placement_group(group)
+
 
 def _send(mailbox: Any, kind: str, content: object) -> None:
     ray.get(mailbox.put.remote(kind, content))
@@ -63,6 +72,7 @@ def _send(mailbox: Any, kind: str, content: object) -> None:
 def _work(plan: Plan, examples: Any, host: Host, mailbox: Any, link: Link, threads: int) -> None:
     from tare.training.run import train
 
+    ray.get(mailbox.note.remote(ray.util.get_current_placement_group()))
     try:
         link.arrive([plan.setup])
         train(plan, ray.get(examples), replace(host, checkpoint=ray.get(mailbox.checkpoint.remote())), threads)
@@ -130,6 +140,7 @@ def run_training(
 
         stack.enter_context(mock.patch.dict(os.environ, _ENVIRONMENT))
         mailbox = start(TrainingMailbox, checkpoint, label_selector=cluster.driver_node)
+        stack.callback(lambda: ray.wait([mailbox.release.remote()], timeout=30))
         host = Host(partial(_send, mailbox), scorers={name: scorer(task) for name, task in scorers.items()})
         if sampler:
             sampling = Sampling(max_tokens=plan.recipe.max_tokens, temperature=plan.recipe.temperature)
@@ -159,4 +170,4 @@ def run_training(
                 thread.join(30)
                 raise content
             yield kind, content
-        thread.join(30)  # So that the next step finds the workers' resources free.
+        thread.join(30)
