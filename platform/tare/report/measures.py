@@ -1,6 +1,7 @@
 """Measures are figures with intervals, in named groups. A step reports them, and a matrix compares them."""
 
 from collections.abc import Sequence
+from math import floor, log10
 from typing import Any
 
 from tare.report.content import Example, Figure, Plot, Report, Series, Table, cell_text, interval
@@ -10,7 +11,7 @@ Measures = dict[str, dict[str, dict[str, Any]]]
 
 def _digits(estimate: dict[str, Any]) -> int:
     size = max(abs(value) for value in estimate.values() if value is not None)
-    return 1 if size >= 10 else 3 if size >= 0.01 or size == 0 else 5
+    return 1 if size >= 10 else 3 if size >= 0.01 or size == 0 else min(9, 1 - floor(log10(size)))
 
 
 def with_interval(estimate: dict[str, Any] | None) -> str:
