@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from common import TARE, hh_pairs, process
 
-REWARD, CLIENTS, SECONDS, ROWS = "cross-encoder/ms-marco-MiniLM-L6-v2", 32, 60, 2000
+REWARD, CLIENTS, SECONDS, ROWS = "cross-encoder/ms-marco-MiniLM-L6-v2", 32, 60, 1200
 
 
 def offline(rows, name):

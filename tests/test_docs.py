@@ -32,7 +32,9 @@ def test_commands_and_job_files(cluster, command, capsys):
     from tare.cli.main import tare as cli
 
     command("init")
-    for block in blocks("sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing", "training"))):
+    for block in blocks(
+        "sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing", "training"))
+    ):
         for line in block.splitlines():
             assert cli(shlex.split(line)[1:], standalone_mode=False) == 0
             assert "report.html" in capsys.readouterr().out
