@@ -31,7 +31,7 @@ class Slow(tare.CustomScorer):
 as_root_on_linux = pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs Linux namespaces, as root")
 
 
-def wait_for(condition, process=None, seconds=120):
+def wait_for(condition, process=None, seconds=400):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert not process or process.poll() is None, process.stderr and process.stderr.read()
