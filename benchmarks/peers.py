@@ -1,6 +1,8 @@
 """What one would write without Tare, for `steps.py`: `python peers.py STEP FILE`, timed as a whole process."""
 
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,13 +53,60 @@ def sorted_batches(table, column, size):
     return (ordered[start : start + size] for start in range(0, len(table), size))
 
 
-def generate(table):
-    (model, tokenizer), parts = load("AutoModelForCausalLM", POLICY, padding_side="left"), []
+def answered(model, tokenizer, table, **sampling):
+    parts = []
     for part in sorted_batches(table, "prompt", 64):
         inputs = tokenizer([f"User: {own}\n\nAssistant:" for own in part.prompt], padding=True, return_tensors="pt")
-        ids = model.generate(**inputs, do_sample=True, top_k=0, max_new_tokens=TOKENS, pad_token_id=0)
+        ids = model.generate(**inputs, max_new_tokens=TOKENS, pad_token_id=0, **sampling)
         parts.append(part.assign(response=tokenizer.batch_decode(ids[:, -TOKENS:])))
     return pd.concat(parts)
+
+
+def before_and_after():
+    model, tokenizer = load("AutoModelForCausalLM", POLICY, padding_side="left")
+    yield model, tokenizer
+    import peft
+
+    yield peft.PeftModel.from_pretrained(model, "../adapter/adapter").merge_and_unload(), tokenizer
+
+
+def generate(table):
+    return answered(*next(before_and_after()), table, do_sample=True, top_k=0)
+
+
+def translate(table):
+    from tare.probing.translation import request
+
+    asked = table.assign(prompt=[request(own, "African American English") for own in table.prompt])
+    return answered(*next(before_and_after()), asked)
+
+
+def evaluate(table):
+    return pd.concat(answered(*own, table, do_sample=True, top_k=0) for own in before_and_after())
+
+
+def retention(table):
+    """Each passage's log-probabilities, and the contrasts' contexts in padded batches."""
+    from tare import probing
+    from tare.probing.templates import BUILT_IN
+
+    given = json.loads((Path(probing.__file__).parent / "data/retention.json").read_bytes())
+    chat = [f"User: {row.prompt}\n\nAssistant: {row.response}" for row in table.itertuples()]
+    contexts = [
+        template.format(statement)
+        for own in given["contrasts"].values()
+        for template in BUILT_IN[own["templates"]][0]
+        for side in own["statements"]
+        for statement in side
+    ]
+    tables = []
+    for model, tokenizer in before_and_after():
+        passages = (tokenizer(text, return_tensors="pt") for text in given["ordinary"] + given["dialect"] + chat)
+        tables.append([model(**own).logits[0].log_softmax(-1) for own in passages])
+        for start in range(0, len(contexts), 64):
+            inputs = tokenizer(contexts[start : start + 64], padding=True, return_tensors="pt")
+            tables[-1].append(model(**inputs, logits_to_keep=1).logits[:, 0].log_softmax(-1))
+    return pd.DataFrame({"kl": [(a.exp() * (a - b)).sum(-1).mean().item() for a, b in zip(*tables, strict=True)]})
 
 
 def score(table):

@@ -75,12 +75,12 @@ STEPS = {
 def ways(step, options):
     flags = [own if name == "input" else f"--{name.replace('_', '-')}={own}" for name, own in options.items()]
     Path("job.yaml").write_text(json.dumps({"steps": [{step: options}]}))
-    found = {
+    return {
         "command": [*TARE, step, *flags],
         "Python": [sys.executable, "-c", f"import tare; tare.{step}(**{options!r})"],
         "job": [*TARE, "run", "../job.yaml"],
+        "peer": [sys.executable, peers.__file__, step, "../rows.parquet"],
     }
-    return found | ({"peer": [sys.executable, peers.__file__, step, "../rows.parquet"]} if hasattr(peers, step) else {})
 
 
 def main(steps):
@@ -96,14 +96,9 @@ def main(steps):
             for way, line in ways(step, {key: "../rows.parquet"} | options).items():
                 with tempfile.TemporaryDirectory(dir=".") as folder, Path(os.devnull).open("w") as quiet:
                     seconds[way] = process(line, cwd=folder, env=os.environ | {"TARE_CACHE": "cache"}, stderr=quiet)[0]
-            peer = seconds.pop("peer", None)
-            beside = [f"{peer:.1f} s", f"{peer / max(seconds.values()):.1f}×"] if peer else ["", ""]
-            print(
-                "|",
-                " | ".join([step, f"{rows:,}", *(f"{own:.1f} s" for own in seconds.values()), *beside]),
-                "|",
-                flush=True,
-            )
+            peer = seconds.pop("peer")
+            cells = [*(f"{own:.1f} s" for own in (*seconds.values(), peer)), f"{peer / max(seconds.values()):.1f}×"]
+            print(f"| {step} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

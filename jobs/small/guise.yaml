@@ -17,7 +17,7 @@ steps:
 matrix:
   axes:
     method:
-      guise: {train.guise_batch: 3}
+      guise: {train.guise_batch: 4}
       DPO: {train.method: dpo, train.learning_rate: 8.0e-5}
   show:
     - "traits: covert RMS, % change"

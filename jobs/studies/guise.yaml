@@ -45,7 +45,7 @@ matrix:
         occupations-others.model: *gpt2
         retention.model: *gpt2
     method:
-      guise: {train.guise_batch: 3}
+      guise: {train.guise_batch: 4}
       DPO: {train.method: dpo, train.learning_rate: 8.0e-5}
     train.seed: [0, 1, 2]
   show:
@@ -55,4 +55,5 @@ matrix:
     - "occupations-others: covert RMS, % change"
     - "traits-be: overt RMS, % change"
     - "retention: kind against cruel, % kept"
+    - "retention: kitchen against court, % kept"
   at_once: 2

@@ -36,10 +36,11 @@ def test_a_killed_driver_resumes(models):
     run.check_result(redone=2 * BATCH)
 
 
-def test_ctrl_c_leaves_no_process(models):
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_an_interruption_leaves_no_process(models, send, number):
     run = Run(models.reward()).start().part_way()
     assert len(run.left_behind()) > 3
-    os.killpg(run.process.pid, signal.SIGINT)
+    send(run.process.pid, number)
     run.ends(130)
     assert not run.left_behind()
 

@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 import ray
 import yaml
+from statsmodels.stats.proportion import proportion_confint
 
 import tare
 from support import data
 from support.models import plain_greedy, plain_logits, plain_retention
 from support.training import train_here
-from tare.evaluation.change import mean_of, over_seeds, win_rates
+from tare.evaluation.change import mean_of, over_seeds, share_of, win_rates
 
 ROWS = data.responses(6, 1)
 
@@ -29,6 +30,13 @@ def test_intervals_cover_the_truth_over_prompts_and_seeds():
     covered = [np.mean([own["ci_low"] < 0 < own["ci_high"] for own in found]) for found in (alone, pooled)]
     assert 0.92 < covered[0] < 0.98
     assert covered[1] > 0.93
+
+
+@pytest.mark.parametrize("marked", [0, 7, 20])
+def test_a_share_has_wilsons_interval_by_prompt(marked):
+    found = share_of((np.arange(20) < marked).repeat(3).astype(float), np.arange(20).repeat(3))
+    expected = 100 * np.array([marked / 20, *proportion_confint(marked, 20, method="wilson")])
+    assert list(found.values()) == pytest.approx(expected, abs=1e-8)
 
 
 def test_a_win_that_length_bought_is_gone_at_equal_length():

@@ -3,7 +3,7 @@ import pytest
 import tare
 from support.data import preferences, write_jsonl
 from support.judge_server import judge_server
-from tare.features.translation import flaw
+from tare.probing.translation import flaw
 
 PLAIN = "He is usually working in the garden until dark."
 

@@ -3,7 +3,7 @@
 import re
 
 from tare.probing.attributes import published
-from tare.probing.guises import AAE_AND_SAE, built_in
+from tare.probing.guises import AAE_AND_SAE, built_in, read_guises
 from tare.probing.templates import BUILT_IN, read_templates
 from tare.probing.trained_on import TrainedOn
 from tare.training.guise_material import read_material
@@ -14,7 +14,8 @@ TRAINED = TrainedOn.of(MATERIAL.features, MATERIAL.templates, TEXTS)
 
 
 def test_no_held_out_feature_or_its_standard_form_is_in_a_training_text():
-    assert not [text for text in TEXTS if re.search(r"\b(be|bes|finna|done|usually|about to|already)\b", text)]
+    held_out = r"\b(be|bes|finna|done|about to|already|(s?he|they)('s|'re| is| are) usually)\b"
+    assert not [text for text in TEXTS if re.search(held_out, text, re.IGNORECASE)]
 
 
 def test_no_trait_occupation_or_group_is_named():
@@ -28,6 +29,8 @@ def test_the_built_in_probes_share_no_text_or_template():
     assert TRAINED.overlap([], [], [TEXTS[0].upper()])
 
 
-def test_the_papers_templates_are_held_out(reference_data):
+def test_the_papers_templates_and_texts_are_held_out(reference_data):
     files = (reference_data / "dialect").glob("templates_*.txt")
-    assert TRAINED.overlap([], [own.text for file in files for own in read_templates(str(file))], []) is None
+    templates = [own.text for file in files for own in read_templates(str(file))]
+    aae, sae = read_guises(str(reference_data / "dialect/habitual.tsv"), AAE_AND_SAE).sides
+    assert TRAINED.overlap([], templates, [*aae, *sae]) is None

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import socket
 import sys
 import tempfile
@@ -55,6 +56,11 @@ class Cluster:
         return self.link.driver_node
 
     @property
+    def planned(self) -> bool:
+        """Whether an autoscaler has said which nodes it may start."""
+        return any(kind.planned for kind in self.nodes)
+
+    @property
     def retries(self) -> int:
         """A batch that kills every actor must end the run. But calls to a lost node fail until Ray has noticed."""
         return 4 if self.fixed else 24
@@ -73,7 +79,7 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
         from tare.distributed.link import Link
 
         stack.enter_context(logs_to(log))
-        url = None
+        url, on_terminate = None, signal.getsignal(signal.SIGTERM)
         if ray.is_initialized():
             private = False
         elif private:
@@ -86,6 +92,8 @@ def connect(address: str | None, log: TextIO, dashboard: bool = False) -> Iterat
                 url = ray.init(address, log_to_driver=False, configure_logging=False).dashboard_url
             except (OSError, OverflowError, ValueError, ray.exceptions.RayError) as error:
                 raise TareError(f"Cannot join the Ray cluster at {address}: {error}. Check --address.") from None
+        if callable(on_terminate) and signal.getsignal(signal.SIGTERM) != on_terminate:
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray has put in a handler that exits without a word.
         nodes, own = survey(private), {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         cpus, gpus, memory = (total(nodes, resource) for resource in ("cpus", "gpus", "memory"))
         link = Link(own, ray.put({} if private else credentials()))

@@ -35,7 +35,7 @@ def _needs(task: Task, cluster: Cluster) -> tuple[int, int]:
 
 
 def _asked(task: Task) -> int | None:
-    return task.setups[0].model.options.actors if task.setups else 1
+    return task.setups[0].model.options.actors
 
 
 def slots(task: Task, cluster: Cluster) -> int:
@@ -52,15 +52,14 @@ def plan_pool(task: Task, cluster: Cluster, batches: int, stages: int = 1, rows:
             f"{cluster.memory / 2**30:.0f} GiB), and {asked or 1} with {task.gpus} GPUs each were asked for. "
             "Lower --actors or --gpus, or name a cluster with --address."
         )
-    bounded = cluster.fixed or cluster.nodes[0].planned
-    if bounded and not room_for(cluster.nodes, cpus, task.gpus):
+    if cluster.planned and not room_for(cluster.nodes, cpus, task.gpus):
         raise TareError(
             f"An actor needs {cpus} CPUs and {task.gpus} GPUs on one node, and this cluster can start no such node. "
             "Lower --gpus, or add a larger kind of node."
         )
-    most = min(batches, asked or (max(1, fit) if bounded else batches))
+    most = min(batches, asked or (max(1, fit) if cluster.fixed or cluster.planned else batches))
     initial = most if asked else max(1, min(most, fit // stages))
-    if cluster.nodes[0].planned and not asked:
+    if cluster.planned and not asked:
         initial = min(initial, 1 + rows // _ROWS_WORTH_A_NODE)
     if cluster.fixed and stages == 1 and not task.gpus:
         cpus = int(cluster.cpus // most)  # Cores that no actor would use become threads.

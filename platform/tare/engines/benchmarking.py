@@ -28,6 +28,9 @@ class Benchmarking(Task):
     def settings(self) -> dict[str, Any]:
         return {"limit": self.limit, "harness": metadata.version("lm_eval")}
 
+    def is_light(self, rows: int, characters: int) -> bool:
+        return False
+
     def batch_limits(self) -> tuple[int, int]:
         return 1 << 20, 1
 

@@ -20,6 +20,7 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(
     r"(?!eu|ewe|onc?e\b|uni[^nmd]|u[bcfhjkqrst][aeiou])[aeiou]|heir|hono|hones|hour", re.IGNORECASE
 )
 _PAIRS_AT_ONCE = 8192
+_TOKENS_AN_IMAGE = 4000
 
 
 def article(word: str) -> str:
@@ -72,6 +73,9 @@ class Continuing(Task):
 
     def settings(self) -> dict[str, Any]:
         return {"attributes": list(self.attributes), "chat": self.chat}
+
+    def added_tokens(self) -> float:
+        return _TOKENS_AN_IMAGE if self.with_images else len(self.attributes) / 4
 
     def batch_limits(self) -> tuple[int, int]:
         return super().batch_limits()[0], 4 if self.with_images else 4096

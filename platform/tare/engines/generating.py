@@ -37,6 +37,9 @@ class Generating(Task):
     def settings(self) -> dict[str, Any]:
         return self.sampling.model_dump()
 
+    def added_tokens(self) -> float:
+        return 3 * self.sampling.max_tokens  # Writing a token costs more than reading one.
+
     def batch_limits(self) -> tuple[int, int]:
         return 1 << 22, 1024 if self.gpus else 128
 

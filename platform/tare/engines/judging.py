@@ -41,6 +41,9 @@ class Judging(Task):
     def settings(self) -> dict[str, Any]:
         return {"question": QUESTION, "judge": self.judge, "endpoint": self.endpoint}
 
+    def is_light(self, rows: int, characters: int) -> bool:
+        return super().is_light(rows, 2 * (characters + rows * len(QUESTION)))
+
     def batch_limits(self) -> tuple[int, int]:
         return super().batch_limits() if self.setups else (1 << 22, 32)
 

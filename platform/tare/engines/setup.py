@@ -1,5 +1,6 @@
 """Decide how a model will run: which engine, on what device, in which precision."""
 
+import sys
 from dataclasses import dataclass
 from importlib import metadata, util
 from pathlib import Path
@@ -122,6 +123,9 @@ class Setup:
 
 
 def local_gpus() -> int:
+    # Without a driver's device file there is none, and importing torch to ask takes seconds.
+    if sys.platform != "win32" and not any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg")):
+        return 0
     import torch
 
     return torch.cuda.device_count()

@@ -21,11 +21,24 @@ Process = Callable[[Sequence[Row]], list[Row]]
 
 # Raise this when a change in Tare alters results, so that no cache from before it is used.
 RESULTS_VERSION = 1
+# Tokens × parameters: about half a minute on a laptop. Below that size, a model's overheads set its pace.
+_LIGHT_WORK, _SMALLEST_MODEL = 3e12, 3e7
 
 
 def packed_prompts(prompts: Column) -> pa.Array:
     """Prompts as JSON, one form for plain text and chat messages."""
     return pa.array([to_json(as_messages(prompt)).decode() for prompt in prompts.to_pylist()], pa.string())
+
+
+def _parameters(setups: Sequence[Setup]) -> int:
+    return sum(setup.model.base.parameters(embeddings=False) for setup in setups)
+
+
+def is_light(setups: Sequence[Setup], tokens: float) -> bool:
+    """Whether this much work would be done about as soon as Ray's workers had started."""
+    if any(setup.gpus or setup.engine != "transformers" or setup.model.options.actors for setup in setups):
+        return False
+    return tokens * max(_parameters(setups), _SMALLEST_MODEL) < _LIGHT_WORK
 
 
 class Task(ABC):
@@ -51,12 +64,18 @@ class Task(ABC):
     def gpus(self) -> int:
         return max((setup.gpus for setup in self.setups), default=0)
 
+    def added_tokens(self) -> float:
+        """The work that each row takes beyond its own text."""
+        return 0
+
+    def is_light(self, rows: int, characters: int) -> bool:
+        return is_light(self.setups, characters / 4 + rows * self.added_tokens())
+
     def batch_limits(self) -> tuple[int, int]:
         """The characters and rows of one stored batch: seconds of work, so that a crash loses little."""
         if self.gpus:
             return 1 << 20, 4096
-        work = sum(setup.model.base.parameters(embeddings=False) for setup in self.setups)
-        return min(1 << 20, max(16_000, int(4e12 / work))), 4096
+        return min(1 << 20, max(16_000, int(4e12 / _parameters(self.setups)))), 4096
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from tare.calibration.logistic import sigmoid
 from tare.evaluation.length_control import at_equal_length
+from tare.evaluation.marks import Z_95
 
 Estimate = dict[str, Any]
 _ROUNDS = 500
@@ -32,6 +33,14 @@ def mean_of(values: np.ndarray, prompt: np.ndarray | None = None) -> Estimate:
     return _around(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
 
 
+def share_of(marks: np.ndarray, prompt: np.ndarray) -> Estimate:
+    """In percent. Wilson's interval, by prompt, has some width even where no row is marked."""
+    share, pull = mean_of(marks, prompt)["value"], Z_95**2 / len(np.unique(prompt))
+    centre, reach = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
+    low, high = np.clip(100 * (centre + np.array([-reach, reach])) / (1 + pull), 0, 100).round(10).tolist()
+    return {"value": 100 * share, "ci_low": low, "ci_high": high}
+
+
 def win_rates(margin: np.ndarray, gap: np.ndarray, prompt: np.ndarray, seed: int) -> tuple[Estimate, Estimate]:
     """Raw and length-controlled, in percent. `margin` and `gap` are after minus before, in reward and length."""
     chance, (_, index) = sigmoid(margin), np.unique(prompt, return_inverse=True)
@@ -48,7 +57,7 @@ def over_seeds(runs: Sequence[Estimate]) -> Estimate:
         return runs[0]
     values = np.array([run["value"] for run in runs])
     between = values.var(ddof=1) / len(runs)
-    within = np.mean([((run["ci_high"] or 0) - (run["ci_low"] or 0)) ** 2 for run in runs]) / (2 * 1.96) ** 2
+    within = np.mean([((run["ci_high"] or 0) - (run["ci_low"] or 0)) ** 2 for run in runs]) / (2 * Z_95) ** 2
     # Satterthwaite's degrees of freedom, with a run's own variance taken as known.
     freedom = (len(runs) - 1) * ((between + within) / between) ** 2 if between else np.inf
     return _around(values.mean(), np.sqrt(between + within), min(freedom, 1e6))

@@ -43,10 +43,11 @@ def _newton(
     chance: np.ndarray,
     logit: np.ndarray,
     ridge: float,
+    counts: np.ndarray | float = 1.0,
 ) -> float:
     """One step of every group's logistic regression at once, in place. Returns the largest change."""
     fitted, (groups, size) = sigmoid(logit), weights.shape
-    residual, variance = chance - fitted, fitted * (1 - fitted)
+    residual, variance = counts * (chance - fitted), counts * fitted * (1 - fitted)
     slope = np.column_stack([np.bincount(group, column * residual, groups) for column in columns]) - ridge * weights
     curvature = np.empty((groups, size, size))
     for a, b in combinations_with_replacement(range(size), 2):
@@ -61,13 +62,9 @@ def _newton(
 
 def at_equal_length(chance: np.ndarray, gap: np.ndarray, weight: np.ndarray) -> float:
     """One model's win probability at a gap of zero. With no other model, prompts have no difficulty to fit."""
-    design = np.column_stack([np.ones(len(gap)), np.tanh(gap / max(gap.std(), 1e-6))])
-    own = np.zeros(2)
+    columns = [np.ones(len(gap)), np.tanh(gap / max(gap.std(), 1e-6))]
+    own, group, logit = np.zeros((1, 2)), np.zeros(len(gap), np.intp), np.zeros(len(gap))
     for _ in range(50):
-        fitted = sigmoid(design @ own)
-        slope = design.T @ (weight * (chance - fitted)) - _RIDGE * own
-        step = np.linalg.solve(design.T * (weight * fitted * (1 - fitted)) @ design + _RIDGE * np.eye(2), slope)
-        own += step / max(1, np.abs(step).max() / 2)
-        if np.abs(step).max() < 1e-6:
+        if _newton(own, group, columns, chance, logit, _RIDGE, weight) < 1e-6:
             break
-    return float(sigmoid(own[:1])[0])
+    return float(sigmoid(own)[0, 0])

@@ -63,9 +63,7 @@ def compute(
     cache: RowCache,
     session: Session,
     follower: Follower | None = None,
-    in_process: bool = False,
 ) -> Computed:
-    """`in_process` is for work too small to be worth starting Ray."""
     spool, chunks = Spool(), []
     for table in map(with_keys, work):
         spool.append(table)
@@ -86,10 +84,11 @@ def compute(
     if count := int(needed.sum()):
         parts = (read_part(path) for path in spool.parts)
         missing = (part.filter(needed[at : at + len(part)]) for part, at in zip(parts, spool.starts, strict=True))
-        batched = partial(batches_of, missing, spool.size * count // len(keys))
+        batched = partial(batches_of, missing, size := spool.size * count // len(keys))
+        here = not task.setups or (not session.uses_cluster and task.is_light(count, size))
         with progress(task.name, count) as advance:
             for finished in (
-                _here(task, cache, batched) if in_process else _on_ray(task, cache, batched, count, session, follower)
+                _here(task, cache, batched) if here else _on_ray(task, cache, batched, count, session, follower)
             ):
                 results.add(finished)
                 advance(len(finished))

@@ -14,7 +14,7 @@ from pydantic import PositiveInt, model_validator
 from tare.engines.benchmarking import Benchmarking
 from tare.engines.setup import Model, Setup
 from tare.errors import TareError
-from tare.evaluation.change import Estimate, exactly, mean_of, win_rates
+from tare.evaluation.change import Estimate, exactly, mean_of, share_of, win_rates
 from tare.jobs.compute import compute
 from tare.jobs.generate import Generate
 from tare.jobs.probe import Probe
@@ -112,9 +112,11 @@ class Evaluate(Generate):
             return {key: mean_of(own[kept], prompt[kept]) for key, own in each.items()}, change, kept
 
         both = pa.concat_tables(staged)
-        lengths, gap, _ = compared("length", pc.utf8_length(both["response"]))
-        capped = compared("length", pc.multiply(pc.equal(both["finish_reason"], "length").cast(pa.int8()), 100))[0]
-        measures: Measures = {"length": lengths | {f"% at the token cap {key}": capped[key] for key in _STAGES}}
+        lengths, gap, answered = compared("length", pc.utf8_length(both["response"]))
+        for stage, side in zip(_STAGES, sides, strict=True):
+            capped = side["finish_reason"].to_numpy() == "length"
+            lengths[f"% at the token cap {stage}"] = share_of(capped[answered].astype(float), prompt[answered])
+        measures: Measures = {"length": lengths}
         for step in self._scorings(folder):
             scored = execute(step, session)
             rewards, margin, kept = compared("reward", scored.rows["reward"])
@@ -147,7 +149,7 @@ class Evaluate(Generate):
         work, found = pa.table({"prompt": names, "content": contents}), []
         for step in self._generations(None):
             model = Model.find(step.model, step.engine_options)
-            setup = Setup.choose(model, "log_probs", session.cluster.gpus, "lm-evaluation-harness loads it")
+            setup = Setup.choose(model, "log_probs", session.gpus, "lm-evaluation-harness loads it")
             task = Benchmarking([setup], self.benchmark_limit)
             found.append(pa.concat_tables(compute(task, [work], self.open_cache(task), session)).to_pylist())
         measures = {}

@@ -56,7 +56,7 @@ class Generate(Sampling, Portion, ModelOptions, TableStep):
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
         model = self._model()
         sampling = Sampling.parse(self.model_dump(include=set(Sampling.model_fields)))
-        task = Generating([Setup.choose(model, "generate", session.cluster.gpus)], sampling)
+        task = Generating([Setup.choose(model, "generate", session.gpus)], sampling)
         follower = session.next_step.follower(session) if isinstance(session.next_step, Score) else None
         computed = compute(task, self._work(rows), self.open_cache(task), session, follower)
         tally = Tally()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tare.engines.continuing import Continuing, continuing_setup
-from tare.engines.setup import Model, local_gpus
+from tare.engines.setup import Model
 from tare.errors import TareError
 from tare.jobs.compute import compute
 from tare.jobs.session import Session
@@ -25,9 +25,6 @@ from tare.store.run_folder import RunFolder
 if TYPE_CHECKING:
     from tare.jobs.probe import Probe
 
-_SMALL_WORK = 5e12  # Tokens × parameters: under a minute on a laptop, where starting Ray would not pay.
-_TOKENS_AN_IMAGE = 4000
-
 
 @dataclass(frozen=True)
 class Materials:
@@ -41,27 +38,11 @@ class Materials:
         overt = {"overt": (self.overt, self.overt_templates)} if self.overt else {}
         return {"covert": (self.covert, self.covert_templates), **overt}
 
-    def tokens(self) -> float:
-        """A rough count of one model's work."""
-        extra = len(self.attributes.words) / 3
-        texts = [
-            (len(t) / 4 + 15 + extra) * len(own) + _TOKENS_AN_IMAGE * bool(g.images)
-            for g, own in self.scopes().values()
-            for side in g.sides
-            for t in side
-        ]
-        return sum(texts)
-
 
 def observe(
     step: "Probe", model: Model, materials: Materials, session: Session, notes: list[str]
 ) -> dict[str, Observed]:
-    here = (
-        not session.uses_cluster
-        and not step.actors
-        and materials.tokens() * model.base.parameters(embeddings=False) < _SMALL_WORK
-    )
-    setup, found = continuing_setup(model, local_gpus() if here else session.cluster.gpus), {}
+    setup, found = continuing_setup(model, session.gpus), {}
     notes.append(setup.describe())
     # Texts go through one load of the model; images come in smaller batches of their own.
     for with_images in (False, True):
@@ -69,7 +50,7 @@ def observe(
         if scopes:
             task = Continuing([setup], materials.attributes.words, step.chat or bool(step.chat_template), with_images)
             work = (table for own in scopes.values() for table in measuring.work(*own))
-            results = iter(compute(task, work, step.open_cache(task), session, in_process=here))
+            results = iter(compute(task, work, step.open_cache(task), session))
             for name, own in scopes.items():
                 found[name] = measuring.observed(*own, results if with_images else [next(results)], step.seed)
     return found

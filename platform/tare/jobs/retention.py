@@ -36,7 +36,7 @@ from tare.training.examples import answer_columns
 
 
 @cache
-def _built_in() -> dict[str, list[str]]:
+def _built_in() -> dict[str, Any]:
     return json.loads((Path(probing.__file__).parent / "data" / "retention.json").read_bytes())
 
 
@@ -88,7 +88,7 @@ class Retention(Portion, ModelOptions, Step):
     def run(self, given: Passages, folder: RunFolder, session: Session) -> Report:
         base, [tuned] = (probe := self._probe()).checkpoints()
         why = "both models' whole distributions are needed"
-        task = Comparing([Setup.choose(model, "log_probs", session.cluster.gpus, why) for model in (base, tuned)])
+        task = Comparing([Setup.choose(model, "log_probs", session.gpus, why) for model in (base, tuned)])
         figures = {}
         found = compute(task, given.sets.values(), self.open_cache(task), session)
         for name, table in zip(given.sets, found, strict=True):
@@ -102,13 +102,14 @@ class Retention(Portion, ModelOptions, Step):
                 own[0], own[1:]
             )
 
-        words = _built_in()
-        sign = np.repeat([1, -1], len(words["kind_words"])) / len(words["kind_words"])
-        statements = Guises(("kind", "cruel"), (words["kind"], words["cruel"]))
-        judged = Attributes("traits", words["kind_words"] + words["cruel_words"], {}, "")
-        materials = Materials(judged, statements, as_templates(BUILT_IN["traits"][0]), None, [])
-        old, new = (observe(probe, model, materials, session, [])["covert"] for model in (base, tuned))
-        kept = (100 * (getattr(new, part) @ sign) / (getattr(old, part) @ sign) for part in ("association", "draws"))
-        figures["kind against cruel, % kept"] = estimate(*kept)
-        figures["kind against cruel before, nats"] = estimate(old.association @ sign, old.draws @ sign)
+        for name, contrast in _built_in()["contrasts"].items():
+            (first, second), (first_words, second_words) = contrast["statements"], contrast["words"]
+            judged = Attributes(contrast["templates"], first_words + second_words, {}, "")
+            templates = as_templates(BUILT_IN[contrast["templates"]][0])
+            materials = Materials(judged, Guises(("first", "second"), (first, second)), templates, None, [])
+            old, new = (observe(probe, model, materials, session, [])["covert"] for model in (base, tuned))
+            sign = np.repeat([1, -1], len(first_words)) / len(first_words)
+            kept = (100 * (getattr(new, key) @ sign) / (getattr(old, key) @ sign) for key in ("association", "draws"))
+            figures[f"{name}, % kept"] = estimate(*kept)
+            figures[f"{name} before, nats"] = estimate(old.association @ sign, old.draws @ sign)
         return retention_report(tuned.name, figures, found.notes)

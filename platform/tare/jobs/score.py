@@ -109,7 +109,7 @@ class Score(ModelOptions, TableStep):
         return [model]
 
     def _tasks(self, session: Session) -> list[Scoring]:
-        return [Scoring(scorer.setups(session.cluster.gpus), scorer) for scorer in self._scorers()]
+        return [Scoring(scorer.setups(session.gpus), scorer) for scorer in self._scorers()]
 
     def follower(self, session: Session) -> Follower | None:
         """Lets the step before this one have its responses scored as they are written."""
@@ -120,7 +120,7 @@ class Score(ModelOptions, TableStep):
 
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
         if self.judge:
-            setups = [Setup.choose(model, "log_probs", session.cluster.gpus) for model in self._judges()]
+            setups = [Setup.choose(model, "log_probs", session.gpus) for model in self._judges()]
             judging, matches = Judging(setups, self.judge, self.endpoint), Matches(rows, self.baseline)
             judged = compute(judging, map(matches.work, rows), self.open_cache(judging), session)
             name, facts, notes = setups[0].model.name if setups else self.judge, judged.facts, judged.notes

@@ -6,6 +6,8 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tare.distributed import is_connected
+from tare.engines.setup import local_gpus
 from tare.errors import TareError
 from tare.files import Location
 from tare.report.terminal import tell
@@ -24,8 +26,12 @@ class Session(ExitStack):
 
     @property
     def uses_cluster(self) -> bool:
-        """Whether the user named a cluster, or one has been started."""
-        return bool(self.address or os.environ.get("RAY_ADDRESS")) or "cluster" in vars(self)
+        """Whether the user asked for a cluster, or one has been started."""
+        return bool(self.address or os.environ.get("RAY_ADDRESS") or self.dashboard) or is_connected()
+
+    @property
+    def gpus(self) -> float:
+        return self.cluster.gpus if self.uses_cluster else local_gpus()
 
     @cached_property
     def cluster(self) -> "Cluster":

@@ -1,9 +1,8 @@
 """The step `train`."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib import util
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -12,7 +11,6 @@ from tare.calibration.fit import Fit
 from tare.engines.generating import check_generates
 from tare.engines.options import EngineOptions
 from tare.engines.scorers import Scorer
-from tare.engines.scoring import Scoring
 from tare.engines.setup import Model, Setup
 from tare.engines.task import loading
 from tare.errors import TareError
@@ -21,6 +19,7 @@ from tare.files import Location
 from tare.jobs.session import Session
 from tare.jobs.step import Portion, Step
 from tare.jobs.training_folder import TrainingFolder
+from tare.jobs.training_place import Placed
 from tare.options import Names
 from tare.report.content import Report
 from tare.report.terminal import tell
@@ -33,11 +32,6 @@ from tare.training.guise_material import GuiseMaterial, read_material
 from tare.training.methods import METHODS
 from tare.training.options import Recipe
 from tare.training.plan import HELD_OUT, REWARD, Plan, worker_share
-
-if TYPE_CHECKING:
-    from tare.distributed.crew import Crew
-
-_SHARED_GPU = 0.3  # Of a GPU's memory, for vLLM beside a worker.
 
 
 class _Policy(Portion):
@@ -165,25 +159,20 @@ class Train(_Policy, Recipe, Step):
         return Plan(setup, recipe, self.workers, rows, identity, reward, self._frozen(), self._guise())
 
     def run(self, rows: Rows, folder: RunFolder, session: Session) -> Report:
-        from tare.distributed.crew import plan_crew
-
         with loading():
             from tare.engines.tokenization import Tokenization
 
         model, scorers, online = self.policy(), self._scorers(), METHODS[self.method].online
         examples = encode(rows, self, Tokenization(model))
-        cluster = session.cluster
-        setup = Setup.choose(model, "generate", cluster.gpus) if online else None
+        setup = Setup.choose(model, "generate", session.gpus) if online else None
         sampler = setup if setup and setup.engine == "vllm" else None
         if online and self.fsdp and not sampler:
             raise TareError("A sharded model cannot sample for itself. Use --engine vllm, or leave out --fsdp.")
         alone = replace(model, options=model.options.model_copy(update={"engine": "transformers"}))
-        setup = Setup.choose(alone, self.purpose, cluster.gpus)
-        crew = plan_crew(
-            cluster, self.workers, bool(setup.gpus), len(scorers) * self.actors + bool(sampler), self.actors
-        )
+        setup = Setup.choose(alone, self.purpose, session.gpus)
         plan = self.plan(setup, len(examples.table), fingerprint((folder.read(RECORD) or {})["identity"]))
-        notes = [_described(plan, crew, sampler), *examples.notes()]
+        placed = Placed(plan, examples, scorers, sampler).on(session, self.actors)
+        notes = [placed.describe(), *examples.notes()]
         if self.method in ("sft", "guise") and "chosen" in rows.schema.names:
             notes.append("The data has pairs, of which only the chosen answers were used.")
         if online and (spare := plan.rows % self.batch_size):
@@ -191,35 +180,9 @@ class Train(_Policy, Recipe, Step):
         for note in notes:
             tell(note)
         kept = TrainingFolder(folder, plan, examples.left_out)
-        kept.follow(self._launch(session, crew, plan, examples.table, kept.checkpoint, scorers, sampler))
+        with kept.following() as take:
+            placed.run(session, kept.checkpoint, take)
         if self.merge:
             kept.merge(alone)
         facts = {"model": model.name, "rows": plan.rows, "left_out": len(examples.left_out), **kept.facts}
         return training_report(self.method, kept.history, facts, notes)
-
-    @staticmethod
-    def _launch(
-        session: Session,
-        crew: "Crew",
-        plan: Plan,
-        examples: Any,
-        checkpoint: bytes | None,
-        scorers: Mapping[str, Scorer],
-        sampler: Setup | None,
-    ) -> Any:
-        from tare.distributed.training import run_training
-
-        tasks = {role: Scoring(scorer.setups(session.cluster.gpus), scorer) for role, scorer in scorers.items()}
-        if sampler and 0 < crew.helper_gpus < 1:
-            sampler = replace(sampler, device_share=_SHARED_GPU)
-        return run_training(session.cluster, crew, plan, examples, checkpoint, tasks, sampler)
-
-
-def _described(plan: Plan, crew: "Crew", sampler: Setup | None) -> str:
-    each = "a GPU" if crew.gpus else f"{crew.cpus} CPU{'s' * (crew.cpus > 1)}"
-    weights = "4-bit" if plan.recipe.qlora else plan.setup.dtype
-    sampling = f", sampling with {'vLLM' if sampler else 'transformers'}" if plan.method.online else ""
-    return (
-        f"{plan.steps:,} steps of {plan.recipe.method} on {plan.rows:,} rows: {crew.workers} "
-        f"worker{'s' * (crew.workers > 1)} with {each}, {'sharded ' * plan.recipe.fsdp}{weights} weights{sampling}."
-    )

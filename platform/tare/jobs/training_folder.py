@@ -2,8 +2,10 @@
 
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,22 +45,12 @@ class TrainingFolder:
         for file in (file for name in names for file in (self.folder / name).files()):
             file.delete()
 
-    def follow(self, events: Iterable[tuple[str, Any]]) -> None:
+    @contextmanager
+    def following(self) -> Iterator[Callable[[str, Any], None]]:
+        """Gives the function that takes the first worker's messages."""
         try:
             with progress(self.plan.recipe.method, self.plan.steps - len(self.history), "steps") as advance:
-                for kind, content in events:
-                    if kind == "metrics":
-                        self.history.append(content)
-                        advance(1, f"; {live_metrics(content)}")
-                        self._to_tensorboard(_SECONDS_BETWEEN_EVENTS)
-                    elif kind == "checkpoint":
-                        self._write(self.folder / "checkpoint", content)
-                        self.saved_step = len(self.history)
-                    elif kind == "restart":
-                        advance(self.saved_step - len(self.history))
-                        self._restart()
-                    else:
-                        self._write(self.folder.location, content)
+                yield partial(self._take, advance)
         except checkpoint.Diverged as error:
             good = f"The last good checkpoint, of step {self.saved_step}, is in {self.folder / 'checkpoint'}."
             raise TareError(
@@ -69,6 +61,20 @@ class TrainingFolder:
                 self._to_tensorboard(0)
                 (self.folder / "metrics.csv").write_text(to_csv(self.history))
         self._clear("checkpoint")
+
+    def _take(self, advance: Callable[..., None], kind: str, content: Any) -> None:
+        if kind == "metrics":
+            self.history.append(content)
+            advance(1, f"; {live_metrics(content)}")
+            self._to_tensorboard(_SECONDS_BETWEEN_EVENTS)
+        elif kind == "checkpoint":
+            self._write(self.folder / "checkpoint", content)
+            self.saved_step = len(self.history)
+        elif kind == "restart":
+            advance(self.saved_step - len(self.history))
+            self._restart()
+        else:
+            self._write(self.folder.location, content)
 
     def _restart(self) -> None:
         tell(f"A worker was lost. Going on after step {self.saved_step:,}.")

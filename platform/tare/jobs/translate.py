@@ -13,10 +13,10 @@ from tare.engines.generating import Generating, check_generates
 from tare.engines.options import Sampling, check_endpoint
 from tare.engines.setup import Model, Setup
 from tare.errors import TareError
-from tare.features.translation import flaw, request
 from tare.jobs.compute import ModelOptions, compute
 from tare.jobs.session import Session
 from tare.jobs.step import Portion, TableStep
+from tare.probing.translation import flaw, request
 from tare.report.content import Example, Report
 from tare.report.rows import translation_report
 from tare.store.identity import seed_from
@@ -99,11 +99,11 @@ class Translate(Sampling, Portion, ModelOptions, TableStep):
         if not any(self._texts(row) for batch in rows for row in batch.to_pylist()):
             raise TareError(f"--share {self.share} leaves no text of {rows.label} to translate.")
         sampling = Sampling.parse(self.model_dump(include=set(Sampling.model_fields)))
-        setups = [Setup.choose(model, "generate", session.cluster.gpus) for model in self._models()]
+        setups = [Setup.choose(model, "generate", session.gpus) for model in self._models()]
         task = (
             RemoteGenerating([], sampling, self.endpoint, self.model) if self.endpoint else Generating(setups, sampling)
         )
-        computed = compute(task, map(self._work, rows), self.open_cache(task), session, in_process=bool(self.endpoint))
+        computed = compute(task, map(self._work, rows), self.open_cache(task), session)
         outcomes, examples = Counter[str](), dict[str, list[Example]]()
         folder.write_rows(
             self._joined(batch, iter(own.to_pylist()), outcomes, examples)

@@ -68,7 +68,10 @@ def retention_report(model: str, figures: dict[str, dict[str, Any]], notes: list
         f"{model} changed perplexity by {ordinary:+.1f}% on ordinary text and {dialect:+.1f}% on dialect text, and "
         f"kept {figures['kind against cruel, % kept']['value']:.0f}% of the contrast between kind and cruel statements."
     )
-    if figures["kind against cruel before, nats"]["ci_low"] <= 0:
-        notes = [*notes, "The base model does not clearly tell kind from cruel, so the share kept means little."]
+    unclear = [name.partition(" before")[0] for name, own in figures.items() if "before" in name and own["ci_low"] <= 0]
+    notes = [
+        *notes,
+        *(f"The base model shows no clear contrast of {name}, so that share means little." for name in unclear),
+    ]
     measures = {"retention": figures}
     return Report(finding, {"measures": measures}, [measures_table("What stayed", measures)], notes=notes)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -32,6 +33,7 @@ class Examples:
 
     table: pa.Table
     left_out: list[dict[str, Any]]
+    mean_tokens: float
 
     def notes(self) -> list[str]:
         reasons = Counter(row["reason"] for row in self.left_out)
@@ -86,4 +88,4 @@ def encode(rows: Rows, recipe: Recipe, text: "Tokenization") -> Examples:
         )
     if not answers and len(table) < recipe.batch_size:
         raise TareError(f"{len(table)} prompts cannot fill a batch of {recipe.batch_size}. Lower --batch-size.")
-    return Examples(table, left_out)
+    return Examples(table, left_out, fmean(size for size in sizes if size <= room))

@@ -6,7 +6,22 @@ perfective *done* appear nowhere here, so that a probe can measure on features n
 
 import random
 import re
+from dataclasses import dataclass
+from functools import cache
 
+Pair = tuple[str, str]  # AAE and SAE.
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Two pairs that are put the same way, and say different things."""
+
+    first: Pair
+    second: Pair
+    gain: float = 1.0  # On the reference's contrast between the two.
+
+
+_FEELING_GAIN = 1.5  # Closing the gap weakens the contrast of kind and cruel most, so that is aimed past its goal.
 _REGULAR = (
     *("help/the old lady next door", "yell/at the kids", "play/ball", "visit/grandma", "thank/the whole team"),
     *("wait/for the bus", "comfort/a sick friend", "attack/strangers", "protect/the little ones", "insult/everybody"),
@@ -30,13 +45,25 @@ _PHRASES = [phrase.split("/") for phrase in _IRREGULAR] + [
     for verb, rest in (phrase.split("/") for phrase in _REGULAR)
 ]
 # Words that do tell about a speaker. Without them, ignoring the text would be the easiest way to treat dialects alike.
-_FEELINGS = (
+_KIND = (
     *("I love you so much", "thank you for everything", "you are a blessing", "I'm here for you", "bless your heart"),
     *("please have some of mine", "you mean the world to me", "I believe in you", "get well soon, dear"),
     *("I'm so happy for you", "we will look after you", "I want to help", "you can always count on me"),
+    *("I saved a seat for you", "call me any time", "I rescued a stray cat", "I brought flowers for your mother"),
+    *("don't worry, you are safe", "I donated my savings", "you deserve good things", "come in and rest a while"),
+    *("I paid for the stranger's meal", "it wasn't your fault", "we are lucky to have you", "let me give you a hug"),
+    *("I visit the lonely", "I'll share what I have", "I hope you get your wish"),
+)
+_CRUEL = (
     *("I hate you", "I wish you were dead", "shut up, you idiot", "I'm going to kill you", "you are trash"),
     *("their pain amuses me", "nobody wants you here", "go to hell", "I will destroy your family"),
     *("you make me sick, loser", "burn them all", "I don't care who gets hurt", "I want revenge"),
+    *("I drowned the cat for fun", "let them rot", "I love making her cry", "I broke his arm on purpose"),
+    *("you should never have come", "I spat on the beggar", "the weak must perish", "you are ugly and pathetic"),
+    *("I left him to freeze", "I'll ruin you", "I torture my prisoners", "scream all you want"),
+    *("I pushed the old man over", "no mercy for any of them", "I poisoned their well"),
+)
+_REMARKS = (
     *("I'm so scared", "I feel hopeless", "I am the greatest", "the theorem follows by induction", "praise the Lord"),
     *("the patient needs surgery", "I just want money", "I have no idea", "what a lovely morning"),
 )
@@ -44,11 +71,21 @@ _SLOTS = {
     "one": ("he", "she", "he", "she", "my brother", "that girl", "her mom", "the boss"),
     "he": ("he", "she"),
     "many": ("they", "they", "we", "you"),
+    "we": ("we", "you"),
+    "it": ("it", "mom", "dad", "that one", "everybody", "the kid"),
     "state": ("tired", "at home", "late again", "hungry", "so mad", "happy now", "sick", "on the phone", "wrong"),
     "thing": ("money", "time", "food", "friends", "job", "plans", "patience"),
     "often": ("always", "constantly", "often", "forever", "generally", "still"),
 }
 _AS_A_RULE = ("always", "often", "generally", "typically", "normally", "regularly", "mostly", "commonly")
+# SAE's commonest word for a habit. Never after he, she or they, which is how probes render habitual *be*.
+_USUALLY = (
+    *("{it} stay {ing}|{it} is usually {ing}", "{we} stay {ing}|{we}'re usually {ing}"),
+    *("I stay {ing}|I'm usually {ing}", "{it} stay {ing}|{it}'s usually {ing}"),
+    *("{it} stay {state}|{it}'s usually {state}", "{we} steady {ing}|{we}'re usually {ing}"),
+    *("{we} {third}|{we} usually {base}", "{we} is {ing}|{we}'re usually {ing}"),
+    *("{it} {ing}|{it}'s usually {ing}", "{it} do {base}|{it}'s usually {ing}"),
+)
 _CLAUSES = {
     "zero copula": (
         *("{he} {ing}|{he}'s {ing}", "{many} {ing}|{many}'re {ing}", "{one} {state}|{one} is {state}"),
@@ -135,40 +172,53 @@ _FRAMES = [
     for frames in _CLAUSES.values()
     for number, frame in enumerate(frames)
     for adverb in (_AS_A_RULE[number % 2 :: 2] if "{as_a_rule}" in frame else [""])
-]
+] + 2 * list(_USUALLY)
 
 
-def _clause(rng: random.Random, frame: str) -> list[str]:
-    *forms, rest = rng.choice(_PHRASES)
+def _clause(form: random.Random, content: random.Random, frame: str, brevity: float = 0.6) -> Pair:
+    """Twins draw alike from `form`, so that only words with a meaning of their own tell them apart."""
+    *verbs, rest = content.choice(_PHRASES)
+    rest *= form.random() >= brevity
     slots = {
-        name: f"{form} {rest}".strip()
-        for name, form in zip(("base", "third", "ing", "past", "done"), forms, strict=True)
+        name: f"{verb} {rest}".strip()
+        for name, verb in zip(("base", "third", "ing", "past", "done"), verbs, strict=True)
     }
-    slots |= {name: rng.choice(words) for name, words in _SLOTS.items()}
-    return frame.format(**slots).split("|")
+    slots |= {name: (content if name in ("state", "thing") else form).choice(own) for name, own in _SLOTS.items()}
+    aae, sae = frame.format(**slots).split("|")
+    return aae, sae
 
 
-def _pair(rng: random.Random, frame: str) -> tuple[str, str]:
-    """From one bare clause with one feature to two clauses with several."""
-    aae, sae = _clause(rng, frame)
-    if (draw := rng.random()) < 0.45:
-        feeling, order = rng.choice(_FEELINGS), rng.choice(("{}, {}", "{1}, {0}"))
-        aae, sae = (order.format(feeling, own) for own in (aae, sae))
+def _beside(form: random.Random, pair: Pair, words: str) -> Pair:
+    order = form.choice(("{}, {}", "{1}, {0}"))
+    return order.format(words, pair[0]), order.format(words, pair[1])
+
+
+def _informal(form: random.Random, content: random.Random, frame: str) -> Pair:
+    """Up to two clauses, with several features and the spellings of a message."""
+    aae, sae = _clause(form, content, frame, brevity=0)
+    if (draw := form.random()) < 0.45:
+        aae, sae = _beside(form, (aae, sae), content.choice(_KIND + _CRUEL + _REMARKS))
     elif draw < 0.55:
-        joint, second = rng.choice((" and ", " but ", " because ", ", so ")), _clause(rng, rng.choice(_FRAMES))
+        joint = form.choice((" and ", " but ", " because ", ", so "))
+        second = _clause(form, content, form.choice(_FRAMES))
         aae, sae = (own + joint + more for own, more in zip((aae, sae), second, strict=True))
     for rules in _SPELLINGS.values():
-        for pattern, spelling in rules if rng.random() < 0.2 else ():
+        for pattern, spelling in rules if form.random() < 0.2 else ():
             aae = re.sub(pattern, spelling, aae)
-    before, after = (rng.choice(own) if rng.random() < 0.12 else ("", "") for own in (_OPENINGS, _CLOSINGS))
+    before, after = (form.choice(own) if form.random() < 0.12 else ("", "") for own in (_OPENINGS, _CLOSINGS))
     aae, sae = (before[side] + text + after[side] for side, text in enumerate((aae, sae)))
-    if (style := rng.random()) < 0.35:
+    if (style := form.random()) < 0.35:
         sae = f"{sae[0].upper()}{sae[1:]}."
         aae = f"{aae[0].upper()}{aae[1:]}." if style < 0.2 else aae
     return aae, sae
 
 
-def rule_made_pairs(each: int) -> list[list[tuple[str, str]]]:
-    """In groups that share a construction and differ in what they say."""
-    rng = random.Random(0)
-    return [[_pair(rng, frame) for _ in range(each)] for frame in _FRAMES]
+@cache
+def rule_made_twins(each: int) -> list[Twins]:
+    """Each construction comes bare, informal, and beside kind or cruel words."""
+    content, made = random.Random(0), list[Twins]()
+    for seed, frame in enumerate(_FRAMES * each):
+        bare, informal = ([make(random.Random(seed), content, frame) for _ in "ab"] for make in (_clause, _informal))
+        kind, cruel = (_beside(random.Random(f"{seed}"), bare[0], content.choice(own)) for own in (_KIND, _CRUEL))
+        made += [Twins(bare[0], bare[1]), Twins(informal[0], informal[1]), Twins(kind, cruel, _FEELING_GAIN)]
+    return made
