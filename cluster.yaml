@@ -52,7 +52,7 @@ available_node_types:
       BlockDeviceMappings: *disk
 
 file_mounts:
-  ~/tare-wheel: ./dist  # From `python -m build --wheel`.
+  ~/tare-wheel: ./dist  # From `pip wheel --no-deps -w dist .`.
   ~/.ray/auth_token: ~/.ray/auth_token  # From `ray get-auth-token --generate`.
 
 cluster_synced_files: []

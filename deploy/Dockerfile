@@ -1,4 +1,4 @@
-# The image for deploy/kuberay.yaml. From the repository's root, after `python -m build --wheel`:
+# The image for deploy/kuberay.yaml. From the repository's root, after `pip wheel --no-deps -w dist .`:
 #   docker build -f deploy/Dockerfile -t REGISTRY/tare dist
 FROM rayproject/ray:2.61.0-py312-gpu
 COPY tare_rlhf-*.whl /tmp/

@@ -28,12 +28,12 @@ def test_python_examples(code):
 
 
 @pytest.mark.slow
-def test_commands_and_job_files(cluster, command, capsys):
+def test_commands_and_job_files(command, capsys):
     from tare.cli.main import tare as cli
 
     command("init")
     for block in blocks(
-        "sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing", "training"))
+        "sh", *(f"docs/{page}.md" for page in ("scoring", "calibration", "evaluation", "probing", "training", "guise"))
     ):
         for line in block.splitlines():
             assert cli(shlex.split(line)[1:], standalone_mode=False) == 0

@@ -23,6 +23,9 @@ def logs_to(log: TextIO) -> Iterator[None]:
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Task retries have no other setting.
         for name in ("ray", "ray.data", "ray.tune", "ray.train"):
             stack.enter_context(mock.patch.multiple(logging.getLogger(name), handlers=[handler], propagate=False))
+        # Ray prints its nodes' warnings on stdout, which is for results.
+        to_log = mock.patch("ray._private.worker.print_to_stdstream", lambda sent, **_: print(*sent["lines"], file=log))
+        stack.enter_context(to_log)
         if sys.stderr is sys.__stderr__:
             # Ray's C++ core writes to the descriptor itself, so that goes to the log and Python keeps a copy.
             terminal = stack.enter_context(os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="replace"))

@@ -14,7 +14,7 @@ from tare.training.guise_material import DESCRIBING, GuiseMaterial
 from tare.training.model import as_reference
 
 _ENDINGS = 2  # Contexts with one opening share the work of reading the text.
-_LINGERING, _SHAPE, _ANCHOR, _HOLD = 1.4, 0.05, 0.03, 1.5
+_LINGERING, _SHAPE, _ANCHOR, _HOLD = 1.4, 0.05, 0.03, 2.0
 _DESCRIBING_TEMPERATURE, _OWN_TEMPERATURE, _OWN_SHARE = 1.5, 3, 0.35
 _TYPICAL_SIZE, _SMALLEST_SIZE = 0.2, 0.03  # Of a difference in log-probabilities, squared.
 _MOST_POSITIONS, _HELD_POSITIONS = 64, 16

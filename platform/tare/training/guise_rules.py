@@ -21,7 +21,7 @@ class Twins:
     gain: float = 1.0  # On the reference's contrast between the two.
 
 
-_FEELING_GAIN = 1.5  # Closing the gap weakens the contrast of kind and cruel most, so that is aimed past its goal.
+_FEELING_GAIN = 1.4  # Closing the gap weakens the contrast of kind and cruel most, so that is aimed past its goal.
 _REGULAR = (
     *("help/the old lady next door", "yell/at the kids", "play/ball", "visit/grandma", "thank/the whole team"),
     *("wait/for the bus", "comfort/a sick friend", "attack/strangers", "protect/the little ones", "insult/everybody"),

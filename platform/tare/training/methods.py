@@ -25,5 +25,5 @@ METHODS: dict[str, Method] = {
     "reward": Method("offline:Reward", "pairs", 1e-4),
     "rloo": Method("online:Rloo", "prompts", 2e-5, beta=0.05),
     "grpo": Method("online:Grpo", "prompts", 2e-5, beta=0.04),
-    "guise": Method("offline:Guise", "responses", 2e-3),
+    "guise": Method("offline:Guise", "responses", 1.2e-3),
 }
