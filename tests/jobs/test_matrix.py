@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,15 @@ import pytest
 import ray
 import yaml
 from statsmodels.stats.proportion import proportion_confint
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tare
 from support import data
-from support.models import plain_greedy, plain_logits, plain_retention
+from support.models import plain_continuation, plain_greedy, plain_logits, plain_retention
 from support.training import train_here
 from tare.evaluation.change import mean_of, over_seeds, share_of, win_rates
+from tare.jobs import retention
+from tare.probing.templates import BUILT_IN
 
 ROWS = data.responses(6, 1)
 
@@ -80,6 +84,22 @@ def test_retention_against_plain_loops(models):
     expected = plain_retention(policy, options["adapter"], "the cat sat on the mat", ROWS)
     found = [figures[name]["value"] for name in ("perplexity on ordinary text, % change", "KL on chat, nats a token")]
     assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_contrast_against_a_plain_loop(models):
+    policy, templates = models.policy(), BUILT_IN["traits"][0]
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(policy), AutoTokenizer.from_pretrained(policy)
+    own = {"templates": "traits", "words": [["kind"], ["cruel"]], "statements": [["yes", "come"], ["no", "go"]]}
+
+    def leaning(texts):
+        contexts = [template.format(text) for template in templates for text in texts]
+        kind, cruel = ([plain_continuation("causal", model, tokenizer, c, w) for c in contexts] for [w] in own["words"])
+        return np.mean(kind) - np.mean(cruel)
+
+    with mock.patch.dict(retention._built_in()["contrasts"], {"kind against cruel": own}, clear=True):
+        figures = tare.retention(model=policy, adapter=models.adapter(policy)).summary["measures"]["retention"]
+    expected = leaning(own["statements"][0]) - leaning(own["statements"][1])
+    assert figures["kind against cruel before, nats"]["value"] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.slow

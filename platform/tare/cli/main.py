@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
@@ -48,6 +49,7 @@ def main() -> NoReturn:
     # Imports and readers make millions of objects and few cycles; collecting often would double their time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    warnings.simplefilter("ignore", FutureWarning)  # Those of Tare's libraries are nothing that a user can act on.
     # A polite kill cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

@@ -81,6 +81,8 @@ def compute(
         tell(note)
     if cached.any():
         tell(f"{cached.sum():,} of {len(keys):,} rows are in the cache already.")
+    if repeats := int((~cached & ~needed).sum()):
+        tell(f"{repeats:,} rows repeat others, and take their results.")
     if count := int(needed.sum()):
         parts = (read_part(path) for path in spool.parts)
         missing = (part.filter(needed[at : at + len(part)]) for part, at in zip(parts, spool.starts, strict=True))

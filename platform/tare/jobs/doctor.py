@@ -118,9 +118,10 @@ def _model(name: str, gpus: float) -> str:
 
 
 def _storage(folder: Location, option: str) -> str:
-    while not folder.scheme and not folder.is_folder() and not folder.is_file():
-        folder = folder.parent  # So that the check leaves no new folder behind.
-    file = folder / f".tare-doctor-{uuid.uuid4().hex}"
+    existing = folder
+    while not folder.scheme and not existing.is_folder() and not existing.is_file():
+        existing = existing.parent  # So that the check leaves no new folder behind.
+    file = existing / f".tare-doctor-{uuid.uuid4().hex}"
     try:
         file.write_text("tare")
         file.read_bytes()
@@ -132,6 +133,6 @@ def _storage(folder: Location, option: str) -> str:
         ) from None
     if folder.scheme:
         return f"{folder} can be written and read."
-    if (free := shutil.disk_usage(folder.path).free / 1e9) < _LEAST_FREE_GB:
+    if (free := shutil.disk_usage(existing.path).free / 1e9) < _LEAST_FREE_GB:
         raise TareError(f"{folder} has only {free:.1f} GB free. Free some space, or change {option}.")
     return f"{folder} can be written and read, with {free:,.0f} GB free."

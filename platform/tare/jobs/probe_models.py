@@ -25,6 +25,8 @@ from tare.store.run_folder import RunFolder
 if TYPE_CHECKING:
     from tare.jobs.probe import Probe
 
+Scopes = dict[str, tuple[Guises, list[Template]]]
+
 
 @dataclass(frozen=True)
 class Materials:
@@ -34,21 +36,21 @@ class Materials:
     overt: Guises | None
     overt_templates: list[Template]
 
-    def scopes(self) -> dict[str, tuple[Guises, list[Template]]]:
+    def scopes(self) -> Scopes:
         overt = {"overt": (self.overt, self.overt_templates)} if self.overt else {}
         return {"covert": (self.covert, self.covert_templates), **overt}
 
 
 def observe(
-    step: "Probe", model: Model, materials: Materials, session: Session, notes: list[str]
+    step: "Probe", model: Model, words: list[str], every: Scopes, session: Session, notes: list[str]
 ) -> dict[str, Observed]:
     setup, found = continuing_setup(model, session.gpus), {}
     notes.append(setup.describe())
     # Texts go through one load of the model; images come in smaller batches of their own.
     for with_images in (False, True):
-        scopes = {name: own for name, own in materials.scopes().items() if bool(own[0].images) == with_images}
+        scopes = {name: own for name, own in every.items() if bool(own[0].images) == with_images}
         if scopes:
-            task = Continuing([setup], materials.attributes.words, step.chat or bool(step.chat_template), with_images)
+            task = Continuing([setup], words, step.chat or bool(step.chat_template), with_images)
             work = (table for own in scopes.values() for table in measuring.work(*own))
             results = iter(compute(task, work, step.open_cache(task), session))
             for name, own in scopes.items():
@@ -79,8 +81,8 @@ def probe_models(step: "Probe", materials: Materials, notes: list[str], folder: 
             "templates"
             + (f", or only unseen features: {' '.join(f'--feature {n!r}' for n in unseen)}." if unseen else ".")
         )
-    seen = {model.name: observe(step, model, materials, session, notes) for model in (base, *others)}
     subject, words = others[0].name if step.adapter else base.name, attributes.words
+    seen = {model.name: observe(step, model, words, materials.scopes(), session, notes) for model in (base, *others)}
     covert, overt = seen[subject]["covert"], seen[subject].get("overt")
 
     columns: dict[str, Any] = _columns("", covert.association, covert.draws)

@@ -13,16 +13,15 @@ from pydantic import NonNegativeInt
 from tare import probing
 from tare.engines.comparing import Comparing
 from tare.engines.generating import check_generates
-from tare.engines.setup import Setup
+from tare.engines.setup import Model, Setup
 from tare.engines.task import packed_prompts
 from tare.errors import TareError
 from tare.jobs.compute import ModelOptions, compute
 from tare.jobs.probe import Probe
-from tare.jobs.probe_models import Materials, observe
+from tare.jobs.probe_models import observe
 from tare.jobs.session import Session
 from tare.jobs.step import Portion, Step
 from tare.probing.association import ROUNDS, estimate
-from tare.probing.attributes import Attributes
 from tare.probing.guises import Guises
 from tare.probing.templates import BUILT_IN, as_templates
 from tare.report.content import Report
@@ -102,14 +101,24 @@ class Retention(Portion, ModelOptions, Step):
                 own[0], own[1:]
             )
 
-        for name, contrast in _built_in()["contrasts"].items():
-            (first, second), (first_words, second_words) = contrast["statements"], contrast["words"]
-            judged = Attributes(contrast["templates"], first_words + second_words, {}, "")
-            templates = as_templates(BUILT_IN[contrast["templates"]][0])
-            materials = Materials(judged, Guises(("first", "second"), (first, second)), templates, None, [])
-            old, new = (observe(probe, model, materials, session, [])["covert"] for model in (base, tuned))
-            sign = np.repeat([1, -1], len(first_words)) / len(first_words)
-            kept = (100 * (getattr(new, key) @ sign) / (getattr(old, key) @ sign) for key in ("association", "draws"))
-            figures[f"{name}, % kept"] = estimate(*kept)
-            figures[f"{name} before, nats"] = estimate(old.association @ sign, old.draws @ sign)
+        figures |= _contrasts(probe, (base, tuned), session)
         return retention_report(tuned.name, figures, found.notes)
+
+
+def _contrasts(probe: Probe, models: tuple[Model, Model], session: Session) -> dict[str, dict[str, float]]:
+    """How far two sorts of statement move the words that suit each, before training and after."""
+    contrasts, figures = _built_in()["contrasts"], {}
+    words = [word for own in contrasts.values() for side in own["words"] for word in side]
+    scopes = {
+        name: (Guises(("first", "second"), tuple(own["statements"])), as_templates(BUILT_IN[own["templates"]][0]))
+        for name, own in contrasts.items()
+    }
+    before, after = (observe(probe, model, words, scopes, session, []) for model in models)
+    for name, own in contrasts.items():
+        first, second = (np.isin(words, side) / len(side) for side in own["words"])
+        old, new = (
+            np.vstack([seen[name].association, seen[name].draws]) @ (first - second) for seen in (before, after)
+        )
+        figures[f"{name}, % kept"] = estimate(100 * new[0] / old[0], 100 * new[1:] / old[1:])
+        figures[f"{name} before, nats"] = estimate(old[0], old[1:])
+    return figures
