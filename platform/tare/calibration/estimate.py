@@ -89,8 +89,8 @@ def _auto(sample: Sample, options: CalibratorOptions, correction: Correction) ->
         correction = _lwr(rows, options, replace(correction, within_prompt=True))
     scopes = [True] if correction.within_prompt else [False, True]
     if not only_categories and not any(safeguards.shows_bias(rows, within) for within in scopes):
-        note = "No feature explains more of the reward than chance would, so nothing was subtracted."
-        return replace(correction, level=0.0, terms={}, notes=(note,))
+        notes.append("No feature explains more of the reward than chance would, so nothing was subtracted.")
+        return replace(correction, level=0.0, terms={}, notes=tuple(notes))
     tolerance = _AUTO_TOLERANCE * float(rows.reward.std())
     terms = {n: t.thinned(tolerance) if isinstance(t, Curve) else t for n, t in correction.terms.items()}
     return with_terms(replace(correction, notes=tuple(notes)), correction.level, terms, rows)
