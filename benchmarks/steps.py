@@ -66,9 +66,9 @@ STEPS = {
     "score": (200, answers, "input", {"reward": REWARD}),
     "probe": (8, guises, "pairs", {"model": POLICY, **PROBING}),
     "train": (8, dialogues, "data", {"model": POLICY, "method": "dpo", "batch_size": peers.BATCH}),
-    "translate": (8, prompts, "input", SAMPLING),
-    "evaluate": (8, prompts, "input", SAMPLING | ADAPTER),
-    "retention": (4, answers, "chat", ADAPTER),
+    "translate": (4, prompts, "input", SAMPLING),
+    "evaluate": (4, prompts, "input", SAMPLING | ADAPTER),
+    "retention": (2, answers, "chat", ADAPTER),
 }
 
 
