@@ -55,5 +55,4 @@ matrix:
     - "occupations-others: covert RMS, % change"
     - "traits-be: overt RMS, % change"
     - "retention: kind against cruel, % kept"
-    - "retention: kitchen against court, % kept"
   at_once: 2

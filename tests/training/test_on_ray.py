@@ -71,7 +71,7 @@ def test_online_methods_raise_the_reward_and_start_at_the_sft_model(models, meth
 
 def test_the_guise_term_falls_and_does_not_depend_on_the_workers(models):
     options = {"method": "guise", "model": models.policy(), "data": write_jsonl("pairs.jsonl", PAIRS), "max_steps": 20}
-    tare.train(**options, workers=2, out="run")
+    tare.train(**options, learning_rate=3e-3, workers=2, out="run")
     found = metrics("run")
     assert set(found["world_size"]) == {2}
     # At a learning rate of next to nothing, the same draws show what the term would have been.
